@@ -1,0 +1,83 @@
+"""The commands. Each is a module here with `main(arguments) -> exit code`, imported only when it is run."""
+
+import importlib
+import io
+import logging
+import sys
+from pathlib import Path
+
+from attnlab.errors import UserError
+
+COMMANDS = {
+    "train": "train one run, or sweep with -m or study=NAME",
+    "aggregate": "turn runs into tables, plots and verdicts",
+    "report": "write a LaTeX report, in English or Chinese",
+    "predict": "use a trained model on your own text",
+    "evaluate": "score a run again with other settings or data",
+    "chat": "try trained models in a browser page",
+    "data": "list, show, download or pack corpora",
+}
+IN_CHECKOUT = not (Path(__file__).parent.parent / "conf").is_dir()
+
+
+def invocation(command: str) -> str:
+    """How the user starts a command, for messages: the scripts in a checkout, else `attnlab COMMAND`."""
+    if not IN_CHECKOUT:
+        return f"attnlab {command}"
+    return "python src/main.py" if command == "train" else f"python scripts/{command}.py"
+
+
+def run(command: str, arguments: list[str] | None = None) -> int:
+    """Run a command, and turn what the user can put right into a message without a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    show_messages()
+    try:
+        module = importlib.import_module(f"attnlab.cli.{command}")
+        return int(module.main(sys.argv[1:] if arguments is None else arguments))
+    except ModuleNotFoundError as error:
+        if (error.name or "attnlab").startswith("attnlab"):
+            raise
+        message = (
+            f"{sys.executable} lacks the package {error.name}: activate .venv (`bash scripts/run.sh` makes it), "
+            "or run `python -m pip install -r requirements.txt`."
+        )
+    except UserError as error:
+        message = str(error)
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        if error.filename is None:
+            raise
+        message = f"{error.filename}: {error.strerror}. Check the path, its permissions and the free space."
+    except KeyboardInterrupt:
+        return 130
+    print(f"Error: {message}", file=sys.stderr)
+    return 1
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each message, because a live progress display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not record.exc_info:  # tracebacks are for train.log
+            warning = "Warning: " if record.levelno == logging.WARNING else ""
+            print(warning + record.getMessage(), file=sys.stderr)
+
+
+def show_messages() -> None:
+    """Send attnlab's log messages to standard error."""
+    log = logging.getLogger("attnlab")
+    if not log.handlers:
+        log.addHandler(_StandardError())
+        log.setLevel(logging.INFO)
+        log.propagate = False
+
+
+def main() -> int:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in COMMANDS:
+        return run(command, arguments)
+    print("usage: attnlab COMMAND [--help]\n", *(f"  {name:10} {text}" for name, text in COMMANDS.items()), sep="\n")
+    return 0 if command in ("-h", "--help") else 2

@@ -1,0 +1,1 @@
+"""Hydra in, checked frozen dataclasses out. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Run folders, sweep records and identity. Nothing here imports torch."""

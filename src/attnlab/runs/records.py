@@ -1,0 +1,41 @@
+"""What run.json and sweep.json hold, and how they are read. docs/formats.md describes every field."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from attnlab.errors import UserError
+from attnlab.runs.files import read_json
+
+FORMAT = 1
+
+RUN = "run.json"
+SWEEP = "sweep.json"
+METRICS = "metrics.jsonl"
+WEIGHTS = "model.safetensors"
+TOKENIZER = "tokenizer.json"
+PROBES = "probes.json"
+ATTENTION = "attention.npz"
+
+Record = dict[str, Any]
+
+
+def read_record(path: Path) -> Record:
+    """The content of a run.json or a sweep.json."""
+    record = read_json(path)
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise UserError(f"{path} is not an attnlab record: it has no format number.")
+    if record["format"] > FORMAT:
+        raise UserError(
+            f"{path} has format {record['format']}, and this attnlab reads up to {FORMAT}. Upgrade attnlab."
+        )
+    return record
+
+
+def read_history(folder: Path) -> list[dict[str, float]]:
+    """The lines of a run's metrics.jsonl, less a last one that is still being written."""
+    path = folder / METRICS
+    try:
+        return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n")[:-1]]
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} is missing or damaged ({error}). Repeat the run's command.") from error
