@@ -14,6 +14,7 @@ class TaskSpec:
     implementation: str  # module and class in tasks/
     architectures: tuple[str, ...]  # the usual one first
     metrics: tuple[str, ...]  # those that `train.select` may name; the headline one first
+    selection: str = "loss"  # picks the weights by default; scores that need decoding would slow each validation
 
 
 TASKS = {
@@ -23,7 +24,7 @@ TASKS = {
     ),
     "lm": TaskSpec("lm.LanguageModelling", ("decoder", "lstm"), ("perplexity", "accuracy")),
     "masked_lm": TaskSpec("masked_lm.MaskedLanguageModelling", ("encoder",), ("perplexity", "accuracy")),
-    "classification": TaskSpec("classification.Classification", ("encoder",), ("accuracy", "macro_f1")),
+    "classification": TaskSpec("classification.Classification", ("encoder",), ("accuracy", "macro_f1"), "accuracy"),
     "qa": TaskSpec("qa.QuestionAnswering", ("decoder", "lstm"), ("token_f1", "exact_match", "accuracy", "perplexity")),
 }
 
@@ -71,7 +72,7 @@ class TrainConfig:
     label_smoothing: float = setting(0.0, "In the training objective, never in a reported loss", at_least=0, below=1)
     precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
     eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
-    select: str | None = setting(None, "Validation metric that picks the weights, or `last`. Null: the task's")
+    select: str | None = setting(None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify")
     patience: int | None = setting(None, "Stop after this many validations without a new best", at_least=1)
     average_last: int = setting(1, "Above 1: average the weights of the last validations instead", at_least=1)
     log_every: int = setting(20, "Steps between lines of metrics.jsonl", at_least=1, identity=False)

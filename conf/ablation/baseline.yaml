@@ -1,0 +1,2 @@
+# Changes nothing. An ablation has no package header: it is applied last, over the command line.
+{}

@@ -1,0 +1,2 @@
+optimizer:
+  clip: null

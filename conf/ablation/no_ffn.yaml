@@ -1,0 +1,2 @@
+model:
+  ffn: false

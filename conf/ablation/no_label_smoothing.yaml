@@ -1,0 +1,2 @@
+train:
+  label_smoothing: 0.0

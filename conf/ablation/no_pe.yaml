@@ -1,0 +1,2 @@
+model:
+  pe: none

@@ -1,0 +1,2 @@
+optimizer:
+  warmup: 0

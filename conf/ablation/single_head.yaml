@@ -1,0 +1,3 @@
+model:
+  heads: 1
+  kv_heads: null

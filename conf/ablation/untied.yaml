@@ -1,0 +1,2 @@
+model:
+  tie_embeddings: false

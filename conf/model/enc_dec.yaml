@@ -1,0 +1,4 @@
+# @package _global_
+# The Transformer of "Attention Is All You Need": translation and summarisation.
+model:
+  architecture: enc_dec

@@ -1,0 +1,18 @@
+# @package _global_
+# A decoder of about 36M parameters with a 20,000-token BPE, for question answering on one GPU.
+defaults:
+  - override /data: gooaq
+
+model:
+  architecture: decoder
+  d_model: 512
+  layers: 8
+  heads: 8
+  d_ff: 2048
+  dropout: 0.1
+  norm: pre
+  activation: gelu
+  embedding_gain: 0.25
+data:
+  tokenizer: bpe
+  vocab_size: 20000

@@ -1,0 +1,186 @@
+"""Config groups and typed keys -> one checked `RunConfig`. Nothing outside this package sees a DictConfig."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from attnlab.config.build import show
+from attnlab.config.overrides import GROUPS, KEYS, parse, prepare
+from attnlab.config.resolve import resolve
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import flatten, nest, settings
+from attnlab.errors import UserError, suggest
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent.parent / "conf"
+RIVALS = {
+    "train.epochs": "train.max_steps",
+    "train.max_steps": "train.epochs",
+    "train.batch_size": "train.batch_tokens",
+    "train.batch_tokens": "train.batch_size",
+}
+HYDRA_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError)
+
+# Plain values, not the dataclass: `build` checks them with better messages, and takes 1e5 for a whole number.
+ConfigStore.instance().store("schema", nest({each.key: each.value for each in settings(RunConfig())}) | {"corpus": {}})
+
+
+class CompositionError(UserError):
+    """The files and arguments do not fit together. It stops a whole sweep, where a failed check skips one cell."""
+
+
+@dataclass(frozen=True)
+class Composed:
+    config: RunConfig
+    overrides: tuple[str, ...]
+    asked: dict[str, str | None]  # each typed key and ablation -> why it has no effect on this run, or None
+    notices: tuple[str, ...]
+
+
+class Composer:
+    def __init__(self, loader: ConfigLoader | None = None) -> None:
+        self.loader = loader or ConfigLoaderImpl(create_config_search_path(str(CONF)))
+        self._files: dict[tuple[str, ...], dict[str, Any]] = {}
+
+    @property
+    def flags(self) -> list[str]:
+        """Hydra's flags that a repeated command needs."""
+        return [f"--config-dir={each.path}" for each in self.loader.get_sources() if each.provider == "command-line"]
+
+    def files(self, groups: list[str]) -> dict[str, Any]:
+        """What Hydra composes from the chosen files. Each choice is read once, however many cells share it."""
+        if tuple(groups) not in self._files:
+            self.check_choices(groups)
+            try:
+                composed = self.loader.load_configuration("config", groups, RunMode.RUN)
+            except HYDRA_ERRORS as error:
+                raise CompositionError(explain(error)) from error
+            tree: Any = OmegaConf.to_container(composed)
+            del tree["hydra"]
+            for key, rival in RIVALS.items():
+                train = tree["train"]
+                if train[key[6:]] is not None and train[rival[6:]] is not None and self._later(groups, key, rival):
+                    train[rival[6:]] = None
+            self._files[tuple(groups)] = tree
+        return self._files[tuple(groups)]
+
+    def check_choices(self, arguments: list[str]) -> None:
+        for override in parse([each for each in arguments if each.partition("=")[0] in GROUPS]):
+            options = self.loader.get_group_options(override.key_or_group)
+            if not override.is_sweep_override():
+                for name in value if isinstance(value := override.value(), list) else [value]:
+                    if name not in options:
+                        raise CompositionError(
+                            f"{override.key_or_group}={show(name)} does not exist. {suggest(show(name), options)}"
+                        )
+
+    def is_group(self, key: str) -> bool:
+        key = key.lstrip("+~")
+        return key in GROUPS or (key not in KEYS and "." not in key and bool(self.loader.get_group_options(key)))
+
+    def compose(self, overrides: list[str]) -> Composed:
+        parsed = [each for each in parse(overrides) if not each.is_hydra_override()]
+        for each in parsed:
+            if each.is_sweep_override():
+                raise CompositionError(f"{each.input_line} has several values. Add -m to sweep over them.")
+        groups = [each for each in parsed if self.is_group(each.key_or_group)]
+        tree = dict(self.files([str(each.input_line) for each in groups]))
+        study, ablation = tree.pop("study", None) or {}, flatten(tree.pop("ablation", None) or {})
+        typed = {each.key_or_group: each.value() for each in parsed if each not in groups}
+        values = flatten(tree)
+        notices = _apply(values, typed, {})
+        ablation_name = next((str(each.input_line) for each in groups if each.key_or_group == "ablation"), "ablation")
+        variant_name = values.pop("variant")
+        variant = _variant(study, variant_name)
+        for name, layer in ((f"variant={variant_name}", variant), (ablation_name, ablation)):
+            for key in layer.keys() - set(KEYS):
+                near = [known for known in KEYS if known.partition(".")[0] == key.partition(".")[0]]
+                raise CompositionError(f"{name} sets {key}, which is not a config key. {suggest(key, near or KEYS)}")
+            notices += _apply(values, layer, typed, name)
+        values = {key: value for key, value in values.items() if not key.startswith("study.")}
+
+        config, ignored, remarks = resolve(_interpolated(values), chosen=typed | variant | ablation)
+        asked = {f"{key}={show(typed[key])}": ignored.get(key) for key in typed}
+        for key in typed.keys() & (variant | ablation).keys():
+            if typed[key] != (variant | ablation)[key]:
+                asked[f"{key}={show(typed[key])}"] = "the variant or ablation replaces it"
+        for key in typed.keys() & RIVALS.keys():
+            if typed[key] is not None and values[key] is None:
+                asked[f"{key}={show(typed[key])}"] = f"{RIVALS[key]} comes later and clears it"
+        if ablation:
+            asked[ablation_name] = ignored[next(iter(ablation))] if ablation.keys() <= ignored.keys() else None
+        return Composed(config, tuple(str(each.input_line) for each in parsed), asked, (*notices, *remarks))
+
+    def _later(self, groups: list[str], key: str, rival: str) -> bool:
+        """Whether the last file that sets either key sets `key`."""
+        for default in reversed(self.loader.compute_defaults_list("config", groups, RunMode.RUN).defaults):
+            source = next(each for each in self.loader.get_sources() if each.is_config(default.config_path))
+            content = source.load_config(default.config_path).config
+            for name in (key, rival):
+                if OmegaConf.select(content, name.removeprefix(f"{default.package}.")) is not None:
+                    return name == key
+        return False
+
+
+def compose_run(overrides: list[str]) -> RunConfig:
+    return Composer().compose([prepare(each) for each in overrides]).config
+
+
+def check_effects(runs: list[Composed]) -> None:
+    """A typed key must take effect in some run of the command. In a sweep, one of its values is enough."""
+    effective = {name.partition("=")[0] for run in runs for name, reason in run.asked.items() if reason is None}
+    for run in runs:
+        for name, reason in run.asked.items():
+            if name.partition("=")[0] not in effective:
+                raise UserError(f"{name} has no effect: {reason}. Leave it out, or change that setting too.")
+
+
+def as_yaml(config: RunConfig) -> str:
+    return str(yaml.safe_dump(asdict(config), allow_unicode=True, sort_keys=False))
+
+
+def explain(error: BaseException) -> str:
+    """Hydra's message without its list of search paths."""
+    text = str(error) or str(error.__cause__)
+    return "The configuration cannot be composed. " + text.partition("Config search path:")[0].strip()
+
+
+def _apply(values: dict[str, Any], layer: dict[str, Any], typed: dict[str, Any], name: str = "") -> list[str]:
+    """Lay one layer over the values, and name the typed keys that it replaces."""
+    before = dict(values)
+    for key, value in layer.items():
+        values[key] = value
+        if key in RIVALS and value is not None:
+            values[RIVALS[key]] = None
+    return [f"{name} replaces {key}={show(typed[key])}." for key in typed if values.get(key) != before.get(key)]
+
+
+def _variant(study: dict[str, Any], name: Any) -> dict[str, Any]:
+    variants = study.get("variants") or {}
+    if name is None:
+        return {}
+    if not variants:
+        raise CompositionError(f"variant={name} needs a study with named variants, such as study=table3.")
+    if name not in variants:
+        raise CompositionError(f"variant={name} is not in this study. {suggest(str(name), variants)}")
+    return flatten(variants[name] or {})
+
+
+def _interpolated(values: dict[str, Any]) -> dict[str, Any]:
+    if not any("${" in str(value) for value in values.values()):
+        return values
+    try:
+        tree: Any = OmegaConf.to_container(OmegaConf.create(nest(values)), resolve=True)
+    except OmegaConfBaseException as error:
+        raise CompositionError(explain(error)) from error
+    return flatten(tree)

@@ -1,0 +1,70 @@
+"""Reading and writing `key=value` arguments."""
+
+import re
+import shlex
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+
+from attnlab.config.build import show
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import settings
+from attnlab.errors import UserError, suggest
+
+GROUPS = ("model", "data", "optimizer", "ablation", "study")
+KEYS = (*(each.key for each in settings(RunConfig())), "variant")
+# Hydra would read 007 as a number, or the brackets of a file name as a list.
+FREE_TEXT = ("data.path", "data.root", "output_dir", "init_from", "distill.teacher", "tag", "data.word_pattern")
+
+
+def prepare(argument: str) -> str:
+    """Check a typed argument's key, and quote a value that Hydra's grammar cannot hold, such as 数据/a(1).csv."""
+    key, equals, value = argument.partition("=")
+    if not equals and not key.startswith("~"):
+        raise UserError(f"{argument} is not a setting. Write key=value without spaces around =, as in model.pe=rope.")
+    if key not in (*KEYS, *GROUPS) and not key.startswith(("hydra.", "hydra/", "corpus.", "study.", "+", "~")):
+        section = key.partition(".")[0]
+        near = [known for known in KEYS if known.startswith(f"{section}.")]
+        near = near or [known for known in KEYS if known.endswith(f".{key}")]
+        raise UserError(f"{key} is not a config key. {suggest(key, near or [*GROUPS, *KEYS])}")
+    if value.startswith(("'", '"', "${")) or value == "null" or (key not in FREE_TEXT and _parses(argument)):
+        return argument
+    if key in ("data.word_pattern", "tag", "output_dir", "data.root"):  # never swept, and may hold commas
+        return f"{key}={_quoted(value)}"
+    if key not in FREE_TEXT and value.startswith("[") and value.endswith("]"):
+        return f"{key}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
+    return f"{key}={','.join(map(_quoted, value.split(',')))}"
+
+
+def parse(arguments: list[str]) -> list[Override]:
+    try:
+        return list(OverridesParser.create().parse_overrides(arguments))
+    except HydraException as error:
+        raise UserError(f"Cannot read the argument {getattr(error, 'override', arguments)}: check its quotes.") from error
+
+
+def written(value: Any) -> str:
+    """A value in a form that `parse` reads back."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(written, value))}]"
+    return _quoted(value) if isinstance(value, str) else show(value)
+
+
+def command_line(program: str, arguments: list[str]) -> str:
+    return f"{program} {shlex.join(arguments)}".rstrip()
+
+
+def _quoted(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z_./][\w./-]*", text, re.ASCII) and text.lower() not in ("null", "true", "false", "nan", "inf"):
+        return text
+    return "'" + re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + ("\\'" if found[2] else ""), text) + "'"
+
+
+def _parses(argument: str) -> bool:
+    try:
+        parse([argument])
+    except UserError:
+        return False
+    return True

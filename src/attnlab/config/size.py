@@ -1,0 +1,56 @@
+"""How large a run will be, estimated without building it, so that what cannot fit is refused at once."""
+
+from attnlab.config.schema import RunConfig
+from attnlab.errors import UserError
+
+MAX_PARAMETERS = 2_000_000_000
+PROCESS_BYTES = 500e6  # Python, torch and the data
+
+
+def estimate_parameters(config: RunConfig) -> int:
+    """The matrices only, at the largest vocabulary allowed."""
+    model = config.model
+    width, two_stacks = model.d_model, config.task in ("translation", "summarization")
+    tables = 1 if model.tie_embeddings else 2 + two_stacks
+    embeddings = tables * width * (256 if config.data.tokenizer == "char" else config.data.vocab_size)
+    positions = (model.max_positions or config.data.max_length) * width * (model.pe == "learned")
+    positions += 2 * model.rel_clip * model.key_width * _depth(config) * (model.pe == "rel")
+    if model.architecture == "lstm":
+        return embeddings + 8 * width * width * _depth(config)
+    attention = width * (model.heads + (model.kv_heads or model.heads)) * (model.key_width + model.value_width)
+    feed_forward = width * model.d_ff * (3 if model.activation == "swiglu" else 2) * model.ffn
+    cross_attention = attention * model.decoder_depth * two_stacks
+    return embeddings + positions + (attention + feed_forward) * _depth(config) + cross_attention
+
+
+def estimate_bytes(config: RunConfig) -> float:
+    """Weights, gradients, optimizer state, kept copies and one batch's activations, in fp32."""
+    model, train = config.model, config.train
+    is_stream = config.task in ("lm", "masked_lm")  # every example has the full length
+    length = config.data.max_length if is_stream else min(config.data.max_length, 128)
+    tokens = max(train.batch_tokens or (train.batch_size or 1) * length, length)
+    # Fused attention keeps no score matrix; a bias or dropout on the weights needs one.
+    keeps_scores = model.attention == "full" and (model.pe in ("rel", "t5", "alibi") or model.attention_dropout > 0)
+    per_token = 12 * model.d_model + 2 * model.d_ff + 3 * model.heads * length * keeps_scores
+    copies = 6 + train.average_last
+    return PROCESS_BYTES + 4 * (copies * estimate_parameters(config) + tokens * per_token * _depth(config))
+
+
+def check_size(config: RunConfig, memory: float | None) -> None:
+    """`memory` is the machine's in bytes, or None where the run will not train in it."""
+    parameters = estimate_parameters(config)
+    if parameters > MAX_PARAMETERS:
+        raise UserError(
+            f"This model has about {parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+            "Lower model.d_model, model.d_ff, model.layers or data.vocab_size."
+        )
+    if memory is not None and estimate_bytes(config) > memory:
+        raise UserError(
+            f"This run needs about {estimate_bytes(config) / 1e9:,.1f} GB, and the machine has {memory / 1e9:.1f}. "
+            "Lower the batch (train.accumulate makes up for it), data.max_length or the model's size."
+        )
+
+
+def _depth(config: RunConfig) -> int:
+    two_stacks = config.task in ("translation", "summarization")
+    return config.model.encoder_depth + config.model.decoder_depth * two_stacks

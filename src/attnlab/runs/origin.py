@@ -1,0 +1,144 @@
+"""Finding a model that exists already: a run of ours, or GPT-2's published files."""
+
+import re
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from attnlab.config.build import build, changed
+from attnlab.config.schema import RunConfig
+from attnlab.errors import UserError
+from attnlab.runs.files import checksum, read_json
+from attnlab.runs.records import RUN, TOKENIZER, WEIGHTS, Record, read_record
+
+GPT2_CONFIG = "config.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    reference: str  # finds the same model again, which `latest` would not
+    folder: Path
+    config: RunConfig
+    record: Record | None  # None for GPT-2
+
+    @property
+    def is_gpt2(self) -> bool:
+        return self.record is None
+
+    @cached_property
+    def weights_checksum(self) -> str:
+        return str(self.record["files"][WEIGHTS]) if self.record else checksum(self.folder / WEIGHTS)
+
+
+def find_run(reference: str, output_dir: str = "outputs") -> Path:
+    """RUN is a folder, an id or its unique prefix, or `latest`."""
+    path = Path(reference).expanduser()
+    if (path / RUN).is_file():
+        return path
+    folders = sorted(record.parent for record in (Path(output_dir) / "runs").glob(f"*/{RUN}"))
+    if reference == "latest":
+        finished = finished_runs(output_dir)
+        if not finished:
+            raise UserError(f"{Path(output_dir, 'runs')} has no finished run. Train one, or name a run's folder.")
+        return finished[0]
+    matches = [each for each in folders if each.name == reference]
+    matches = matches or [each for each in folders if each.name.startswith(reference)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UserError(f"{reference} starts {len(matches)} ids: {_some(matches)}. Type more of the one you mean.")
+    if path.is_dir():
+        raise UserError(f"{path / RUN} is missing, so {path} is not a run. Name one folder inside outputs/runs.")
+    known = f" Runs there: {_some(folders)}." if folders else ""
+    raise UserError(f"{reference} is neither a run's folder nor the start of an id in {Path(output_dir, 'runs')}.{known}")
+
+
+def finished_runs(output_dir: str = "outputs") -> list[Path]:
+    """The newest first."""
+    found = []
+    for path in (Path(output_dir) / "runs").glob(f"*/{RUN}"):
+        try:
+            record = read_record(path)
+        except UserError:
+            continue
+        if record.get("status") == "finished":
+            found.append((str(record.get("updated")), path.parent))
+    return [folder for _, folder in sorted(found, reverse=True)]
+
+
+def open_run(folder: Path) -> Origin:
+    """A finished run whose weights and tokenizer are whole. Its config is read as plain values, never resolved."""
+    record = read_record(folder / RUN)
+    if record.get("status") != "finished":
+        raise UserError(f"{folder} is {record.get('status')}, not finished, so it has no weights to use.")
+    for field in ("files", "config", "data"):
+        if not isinstance(record.get(field), dict):
+            raise UserError(f"{folder / RUN} is damaged: it has no `{field}`. Copy it again.")
+    for name in (WEIGHTS, TOKENIZER):
+        if not (folder / name).is_file():
+            raise UserError(f"{folder / name} is missing. Copy the whole run folder again.")
+        if checksum(folder / name) != record["files"].get(name):
+            raise UserError(f"{folder / name} is truncated or changed: its checksum is wrong. Copy it again.")
+    known = {each.name for each in fields(RunConfig)}
+    try:
+        config = build(RunConfig, {key: value for key, value in record["config"].items() if key in known})
+    except UserError as error:
+        raise UserError(f"{folder / RUN} needs the code that made it: {error}") from error
+    return Origin(str(folder), folder, config, record)
+
+
+def find_origin(reference: str, output_dir: str) -> Origin:
+    """What `init_from` or `distill.teacher` names."""
+    path = Path(reference).expanduser()
+    if (path / GPT2_CONFIG).is_file():
+        return _gpt2(reference, path)
+    if re.fullmatch(r"[\w.-]+/[\w.-]+", reference) and not path.parent.exists():
+        from attnlab.runs.hub import download_model
+
+        return _gpt2(reference, download_model(reference, (GPT2_CONFIG, TOKENIZER, WEIGHTS), _check_gpt2))
+    return open_run(find_run(reference, output_dir))
+
+
+def _check_gpt2(path: Path) -> dict[str, Any]:
+    published = read_json(path)
+    usual = {
+        "model_type": "gpt2",
+        "activation_function": "gelu_new",
+        "layer_norm_epsilon": 1e-5,
+        "scale_attn_weights": True,
+        "scale_attn_by_inverse_layer_idx": False,
+        "tie_word_embeddings": True,
+    }
+    for key, value in usual.items():
+        if published.get(key, None if key == "model_type" else value) != value:
+            raise UserError(
+                f"{path} has {key}={published.get(key)}. Only GPT-2 models load, such as distilbert/distilgpt2."
+            )
+    return dict(published)
+
+
+def _gpt2(reference: str, folder: Path) -> Origin:
+    published = _check_gpt2(folder / GPT2_CONFIG)
+    for name in (WEIGHTS, TOKENIZER):
+        if not (folder / name).is_file():
+            raise UserError(f"{folder / name} is missing. A GPT-2 folder has {GPT2_CONFIG}, {TOKENIZER} and {WEIGHTS}.")
+    width = published.get("n_embd", 768)
+    shape = {
+        "task": "lm",
+        "model.architecture": "decoder",
+        "model.d_model": width,
+        "model.layers": published.get("n_layer", 12),
+        "model.heads": published.get("n_head", 12),
+        "model.d_ff": published.get("n_inner") or 4 * width,
+        "model.pe": "learned",
+        "model.max_positions": published.get("n_positions", 1024),
+        "model.activation": "gelu_tanh",
+        "model.scale_embeddings": False,
+        "data.vocab_size": published.get("vocab_size", 50257),
+    }
+    return Origin(reference, folder, changed(RunConfig(), shape), None)
+
+
+def _some(folders: list[Path]) -> str:
+    return ", ".join(each.name for each in folders[:5]) + (", ..." if len(folders) > 5 else "")
