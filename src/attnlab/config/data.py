@@ -7,6 +7,9 @@ from attnlab.config.setting import When, for_tasks, setting
 PAIRS = for_tasks("translation", "summarization", "qa")
 HAS_VOCABULARY_LIMIT = When("data.tokenizer=bpe or word", lambda run: run.data.tokenizer != "char")
 WORDS = When("data.tokenizer=word", lambda run: run.data.tokenizer == "word")
+LABELLED = for_tasks("classification")
+FROM_HUB = When("data=hub", lambda run: run.corpus.kind == "hub")
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,24 @@ class DataConfig:
     tasks: tuple[str, ...] = setting((), "Tasks that the corpus serves, the usual one first", identity=False)
     root: str | None = setting(None, "Folder of local corpora. Null: $ATTNLAB_DATA, else `data`", identity=False)
     path: str | None = setting(None, "A file, or a folder of splits", identity=False)
+    target_path: str | None = setting(None, "A text file whose lines answer those of `path`", identity=False)
+    hub_config: str | None = setting(None, "The data set's configuration, where it has several", when=FROM_HUB)
+    revision: str | None = setting(None, "The data set's branch or commit", when=FROM_HUB)
     source: int | str | None = setting(None, "Input column or language, by name or 0-based number")
     target: int | str | None = setting(None, "Output column or language, by name or 0-based number")
     encoding: str = setting("utf-8-sig", "Text encoding of the files", identity=False)
     header: bool | None = setting(None, "Whether the first row names the columns", identity=False)
-    split: tuple[float, ...] | None = setting(None, "Train, validation and test shares; pools and splits again")
-    classes: tuple[str, ...] | None = setting(None, "Keep only these labels", when=for_tasks("classification"))
+    skip_rows: int = setting(0, "Rows above a table, such as a title", at_least=0, identity=False)
+    delimiter: str | None = setting(None, "Between cells. Null: from the file", choices=DELIMITERS, identity=False)
+    quoted: bool | None = setting(None, "Whether quotes enclose cells. Null: from the file", identity=False)
+    sheet: str | None = setting(None, "The sheet to read, in a workbook with several", identity=False)
+    label_case: str | None = setting(
+        None, "For labels that differ only in case", choices=("merge", "keep"), when=LABELLED, identity=False
+    )
+    split: tuple[float, ...] | None = setting(
+        None, "Train, validation and test shares; pools and splits again", above=0
+    )
+    classes: tuple[str, ...] | None = setting(None, "Keep only these labels", when=LABELLED)
     limit_train: int | None = setting(None, "Use at most this many training rows", at_least=1)
     limit_eval: int | None = setting(None, "Use at most this many validation rows, and test rows", at_least=1)
 
@@ -53,6 +68,21 @@ class DataConfig:
 
 
 @dataclass(frozen=True)
+class Download:
+    """One place that serves a corpus. In names, {source} and {target} stand for the languages."""
+
+    repo: str | None = None  # a data set on the Hugging Face Hub, or else
+    url: str | None = None  # the address of a folder
+    revision: str | None = None
+    files: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by split; none: ask `datasets.load_dataset`
+    config: str | None = None  # for `load_dataset`
+    sha256: str | None = None  # of a corpus that is one file
+    columns: dict[str, str] = field(default_factory=dict)  # our name -> its name there
+    label_names: tuple[str, ...] = ()  # where labels are stored as numbers
+    pad_lines: bool = False  # put back the space that the original has at each end of a line
+
+
+@dataclass(frozen=True)
 class CatalogueEntry:
     """Facts about a corpus. None of them is part of a run's identity."""
 
@@ -63,4 +93,8 @@ class CatalogueEntry:
     citation: str = ""
     synthetic: bool = False
     published_rows: dict[str, int] = field(default_factory=dict)  # by split
+    pair_rows: dict[str, dict[str, int]] = field(default_factory=dict)  # the same for other languages, as "en-fr"
+    languages: tuple[str, ...] = ()  # if given, the valid values of data.source and data.target
+    folder: str = ""  # of the copy in data.root, with {source} and {target}; empty: data.name
+    downloads: tuple[Download, ...] = ()  # tried in order
     probes: tuple[str, ...] = ()  # inputs of our own, for samples and attention maps

@@ -1,0 +1,19 @@
+# @package _global_
+# Your own files: data=file data.path=FILE_OR_FOLDER task=TASK. See docs/data.md.
+data:
+  name: file
+  tokenizer: bpe
+  vocab_size: 4000
+
+corpus:
+  kind: file
+  title: Your own files
+
+optimizer:
+  lr: 2.0e-3
+  warmup: 100
+  schedule: linear
+  weight_decay: 0.1
+train:
+  max_steps: 1000
+  batch_size: 32

@@ -1,0 +1,104 @@
+"""`attnlab data`: list the corpora, show one as it is read, download one, or pack one as an archive."""
+
+import argparse
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attnlab.cli import invocation
+from attnlab.errors import UserError
+
+if TYPE_CHECKING:
+    from attnlab.config.schema import RunConfig
+
+ACTIONS = {
+    "list": "the corpora, and which of them are in data.root",
+    "show": "sizes, lengths, labels and first examples, as a run reads them",
+    "download": "fetch a corpus into data.root",
+    "pack": "write a corpus as a zip archive that data.root reads back",
+}
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog=invocation("data"),
+        description="\n".join(f"{name:10}{text}" for name, text in ACTIONS.items()),
+        epilog="examples:\n  %(prog)s show multi30k\n  %(prog)s show file data.path=reviews.csv task=classification",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("action", choices=ACTIONS)
+    parser.add_argument("overrides", nargs="*", metavar="CORPUS|key=value", help="a corpus, and keys as for training")
+    parser.add_argument("--examples", type=int, default=3, metavar="N", help="show: examples a split (default: 3)")
+    parser.add_argument("--out", type=Path, metavar="FILE.zip", help="pack: the archive (default: the corpus's name)")
+    options = parser.parse_intermixed_args(arguments)
+    overrides = [each if "=" in each else f"data={each}" for each in options.overrides]
+
+    from attnlab.config.compose import compose_run
+    from attnlab.data.copies import download_copy, pack_copy
+
+    if options.action == "list":
+        list_corpora(overrides)
+        return 0
+    if not any(each.startswith(("data=", "model=")) for each in overrides):
+        raise UserError(
+            f"Name a corpus, as in `{invocation('data')} {options.action} multi30k`; `list` shows them all."
+        )
+    config = compose_run(overrides)
+    if options.action == "show":
+        show(config, max(0, options.examples))
+    elif options.action == "download":
+        print(f"Saved in {download_copy(config)}")
+    else:
+        archive = pack_copy(config, options.out)
+        own = config.corpus.kind in ("builtin", "file")
+        keys = f"data=file task={config.task} data.path={archive}" if own else f"data.root={archive}"
+        print(f"Wrote {archive}. Read it back with {keys}")
+    return 0
+
+
+def list_corpora(overrides: list[str]) -> None:
+    from attnlab.config.compose import CONF, compose_run
+    from attnlab.data.sources import local_copy
+
+    print(f"{'data=':15}{'tasks':16}{'published rows':>14}  {'where':11}title")
+    for name in sorted({path.stem for path in (CONF / "data").glob("*.yaml")} - {"file", "hub"}):
+        config = compose_run([*overrides, f"data={name}"])
+        entry, rows = config.corpus, sum(config.corpus.published_rows.values())
+        where = "built in" if entry.kind == "builtin" else "data.root" if local_copy(config) else "download"
+        print(f"{name:15}{', '.join(config.data.tasks):16}{f'{rows:,}' if rows else '':>14}  {where:11}{entry.title}")
+    print(
+        "\nYour own files: data=file data.path=FILE task=TASK\nThe Hugging Face Hub: data=hub data.name=ORG/NAME task=TASK"
+    )
+
+
+def show(config: "RunConfig", examples: int) -> None:
+    """Text is printed by `repr`, so that spaces, line breaks and control characters show."""
+    import numpy as np
+    import pyarrow.compute as pc
+
+    from attnlab.data.corpus import SPLITS, stage_corpus
+    from attnlab.data.store import rows_of
+
+    corpus, entry = stage_corpus(config), config.corpus
+    print(f"{entry.title}, for task={config.task}{' (synthetic)' if entry.synthetic else ''}")
+    for label, fact in (("Source", entry.url), ("Licence", entry.licence), ("Citation", entry.citation)):
+        if fact:
+            print(f"{label}: {fact}")
+    for note in corpus.notes:
+        print(f"Note: {note}")
+    for split in SPLITS:
+        table = corpus.table(split)
+        print(f"\n{split}: {len(table):,} rows, fingerprint {corpus.fingerprints[split]}")
+        for column in ["source"] if corpus.labels else table.column_names:
+            lengths = pc.utf8_length(table[column]).to_numpy()
+            median, most = np.percentile(lengths, [50, 95])
+            print(
+                f"  {column}: {lengths.sum(dtype=np.int64):,} characters; "
+                f"a row: median {median:,.0f}, 95% up to {most:,.0f}, longest {lengths.max():,}"
+            )
+        if corpus.labels:
+            counts = Counter(label for _, label in rows_of(table))
+            print("  labels:", ", ".join(f"{label!r} {counts[label]:,}" for label in corpus.labels))
+        for row in islice(rows_of(table), examples):
+            print("   ", " -> ".join(repr(text[:200]) + "..." * (len(text) > 200) for text in row))

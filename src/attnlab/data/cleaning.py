@@ -1,0 +1,79 @@
+"""Which rows are examples, and whether the labels make sense. Every row left out is counted in a note."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from attnlab.config.data import DataConfig
+from attnlab.config.schema import RunConfig
+from attnlab.data.columns import TEXT_TASKS, listing, plain, quote
+from attnlab.data.reader import Row
+from attnlab.errors import UserError
+
+WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+class Cleaner:
+    def __init__(self, config: RunConfig, notes: list[str]) -> None:
+        self.data, self.task, self.notes = config.data, config.task, notes
+        self.rows_read: dict[str, int] = {}
+        self.labels: Counter[str] = Counter()  # of all rows, also those outside data.classes
+
+    def examples(self, rows: Iterable[Row], name: str, held_out: bool) -> Iterator[Row]:
+        """Blank lines are part of a text, and an empty text still has a class. Held-out pairs are never dropped."""
+        classes = self.data.classes and {self._label(label) for label in self.data.classes}
+        skipped: dict[str, list[int]] = defaultdict(list)
+        number = 0
+        for number, row in enumerate(rows, 1):
+            if self.task in TEXT_TASKS:
+                yield row
+            elif not any(row):
+                skipped["skipped {} blank rows"].append(number)
+            elif self.task != "classification":
+                if not all(row):
+                    skipped[("kept" if held_out else "skipped") + " {} rows with one side empty"].append(number)
+                if held_out or all(row):
+                    yield row
+            elif not row[1]:
+                skipped["skipped {} rows without a label"].append(number)
+            else:
+                label = self._label(row[1])
+                self.labels[label] += 1
+                if not classes or label in classes:
+                    yield row[0], label
+        self.rows_read[name] = number
+        for what, numbers in skipped.items():
+            self.notes.append(f"{name}: {what.format(f'{len(numbers):,}')}; the first is example {numbers[0]:,}.")
+
+    def _label(self, label: str) -> str:
+        if whole := WHOLE_NUMBER.fullmatch(label):  # pandas writes 1 as 1.0 in a column that has a gap
+            return whole[1]
+        return plain(label) if self.data.label_case == "merge" else label
+
+    def classes(self) -> list[str]:
+        """The sorted labels, once all rows are read."""
+        found = sorted(self.labels)
+        for label in self.data.classes or ():
+            if self._label(label) not in self.labels:
+                raise UserError(f"data.classes names {quote(label)}, which no row has. The labels: {listing(found)}.")
+        kept = sorted({self._label(label) for label in self.data.classes or found})
+        _check_labels(kept, sum(self.labels[label] for label in kept), self.data)
+        return kept
+
+
+def _check_labels(labels: list[str], rows: int, data: DataConfig) -> None:
+    if len(labels) < 2:
+        raise UserError(f"Classification needs two labels or more, and found {listing(labels)}. Check data.target.")
+    if len(labels) > 0.8 * rows:
+        raise UserError(
+            f"{rows:,} rows have {len(labels):,} different labels, such as {listing(labels[:3])}: that column is not "
+            "one of classes. Name the right one with data.target, or choose another task."
+        )
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[plain(label)].append(label)
+    if data.label_case is None and (alike := next((each for each in spellings.values() if len(each) > 1), None)):
+        raise UserError(
+            f"The labels {listing(alike)} differ only in case or spacing. Add data.label_case=merge to make them "
+            "one class, or data.label_case=keep if they are different classes."
+        )

@@ -1,0 +1,124 @@
+"""A run's text: read once, kept in the cache as three memory-mapped tables, and shared by every run of a sweep."""
+
+import logging
+import shutil
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from attnlab.config.schema import RunConfig
+from attnlab.data.columns import TEXT_TASKS
+from attnlab.data.layout import SPLITS
+from attnlab.data.sources import read_own_files, source_files
+from attnlab.errors import UserError
+from attnlab.runs.code import code_files
+from attnlab.runs.files import digest, read_json, write_json
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+__all__ = ["SPLITS", "Corpus", "read_examples", "stage_corpus"]
+
+log = logging.getLogger("attnlab")
+MANIFEST = "corpus.json"  # written last: a folder without it is unfinished
+# Every other `data.` key is part of the cache key, so a new one cannot be forgotten.
+KEYS_AFTER_READING = (
+    "tasks", "root", "tokenizer", "vocab_size", "word_pattern", "lowercase", "max_length", "max_target_length",
+    "target_language", "mask_rate", "loss_on", "eval_contexts",
+)  # fmt: skip
+CODE_AFTER_READING = ("data/tokenizer.py", "data/tokens.py", "data/batching.py")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Path
+    rows: dict[str, int]
+    fingerprints: dict[str, str]  # of the text as read, whatever the format or path of its files
+    overlap: dict[str, int]  # validation and test rows that are also in training
+    subset: bool  # smaller than the published corpus
+    published_rows: dict[str, int]  # for the chosen languages; empty if unknown
+    labels: tuple[str, ...]  # sorted; empty unless the task is classification
+    target_language: str | None
+    notes: tuple[str, ...]  # what the user should know about how the text was read
+
+    def table(self, split: str) -> "pa.Table":
+        """Columns `source` and `target`. For language models only `source`: lines that join to give the text."""
+        from attnlab.data.store import open_table
+
+        return open_table(self.folder / f"{split}.arrow")
+
+
+def stage_corpus(config: RunConfig) -> Corpus:
+    folder = Path(config.output_dir).expanduser().absolute() / "cache" / f"corpus-{_cache_key(config)}"
+    corpus = _cached(folder)
+    if corpus is None:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            corpus = _cached(folder) or _build(config, folder)
+    return replace(corpus, target_language=config.data.target_language or corpus.target_language)
+
+
+def read_examples(config: RunConfig) -> "pa.Table":
+    """All of `data.path` as one table. The run's column names are used where the file has them."""
+    import pyarrow as pa
+
+    from attnlab.data.cleaning import Cleaner
+    from attnlab.data.store import batches, schema
+
+    notes: list[str] = []
+    rows = chain.from_iterable(read_own_files(config, notes, names_are_hints=True).values())
+    cleaner, width = Cleaner(config, notes), 1 if config.task in TEXT_TASKS else 2
+    examples = cleaner.examples(rows, str(config.data.path), held_out=True)
+    table = pa.Table.from_batches(batches(examples, width), schema(width))
+    if config.data.classes and cleaner.labels.total() > len(table):
+        notes.append(f"Left out {cleaner.labels.total() - len(table):,} rows whose label is not in data.classes.")
+    for note in notes:
+        log.info(note)
+    if not len(table):
+        raise UserError(f"{config.data.path} has no examples. Check the file, data.source and data.target.")
+    return table
+
+
+def _cache_key(config: RunConfig) -> str:
+    settings = {key: value for key, value in asdict(config.data).items() if key not in KEYS_AFTER_READING}
+    files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in source_files(config)]
+    code = {name: value for name, value in code_files(("data",)).items() if name not in CODE_AFTER_READING}
+    return digest([config.task, settings, asdict(replace(config.corpus, probes=())), files, code])
+
+
+def _sizes(folder: Path) -> list[int]:
+    return [(folder / f"{split}.arrow").stat().st_size for split in SPLITS]
+
+
+def _cached(folder: Path) -> Corpus | None:
+    try:
+        facts = read_json(folder / MANIFEST)
+        return _corpus(folder, facts) if facts.pop("sizes") == _sizes(folder) else None
+    except (UserError, OSError):
+        return None
+
+
+def _corpus(folder: Path, facts: dict[str, Any]) -> Corpus:
+    fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in facts.items()}
+    return Corpus(folder, **fields)
+
+
+def _build(config: RunConfig, folder: Path) -> Corpus:
+    from attnlab.data.staging import stage
+
+    shutil.rmtree(folder, ignore_errors=True)
+    scratch = folder / "as-read"
+    scratch.mkdir(parents=True, exist_ok=True)
+    try:
+        facts = stage(config, folder, scratch)
+    except BaseException as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        if isinstance(error, OSError) and error.filename is None:  # a full disk names no file
+            raise UserError(f"Cannot prepare the corpus in {folder}: {error}. Check the free space.") from error
+        raise
+    shutil.rmtree(scratch, ignore_errors=True)
+    write_json(folder / MANIFEST, facts | {"sizes": _sizes(folder)})
+    return _corpus(folder, facts)
