@@ -1,0 +1,1 @@
+"""Run folders in; tables, plots and verdicts out. Nothing here imports torch."""

@@ -1,0 +1,163 @@
+"""What a comparison shows, what to know when reading it, and what to run next: as messages, in no language yet."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count, islice
+
+from attnlab.analysis.comparison import Comparison, Row
+from attnlab.analysis.numbers import show_number, show_p, show_summary
+from attnlab.analysis.pooling import grouped
+from attnlab.analysis.run import Run
+from attnlab.analysis.verdicts import ENOUGH_SEEDS
+from attnlab.analysis.wording import Message, direction
+from attnlab.cli import invocation
+from attnlab.config.overrides import command_line
+
+MANY_SEEDS = 10
+
+
+def title(comparison: Comparison) -> Message:
+    corpora = list({run.corpus: corpus_name(run) for run in comparison.runs}.values())
+    keys = [key for key in comparison.columns if key != "code"] or comparison.columns
+    kind = comparison.kind if keys or comparison.kind == "leaderboard" else "seeds"
+    return Message(f"title.{kind}", {"keys": keys, "corpus": corpora, "task": comparison.runs[0].config["task"]})
+
+
+def corpus_name(run: Run) -> Message | str:
+    flag = next((flag for flag in ("synthetic", "subset") if run.data.get(flag)), None)
+    return Message(flag, {"corpus": run.corpus}) if flag else run.corpus
+
+
+def verdict(row: Row) -> Message | None:
+    diverged = row.counts["diverged"]
+    return Message(f"verdict.{row.verdict}", {"k": diverged, "n": diverged + row.n}) if row.verdict else None
+
+
+def unscored(counts: Counter[str]) -> list[Message]:
+    """The runs that gave no score, such as "1 failed"."""
+    return [Message(f"status.{status}", {"count": n}) for status, n in sorted(counts.items()) if status != "finished"]
+
+
+def findings(comparison: Comparison) -> list[Message]:
+    """The winner, then a sentence for each verdict."""
+    metric, found = comparison.metric, []
+    for best, *rivals in comparison.rankings:
+        if not best.counts["diverged"]:
+            score = show_summary(best.summary(f"test_{metric}"), metric)
+            values = {"variant": best.name, "score": score, "metric": metric, "n": best.n}
+            found.append(Message("finding.winner" if rivals else "finding.score", values))
+    if not comparison.rankings:
+        found.append(Message("finding.nothing", {"metric": metric}))
+    for row in comparison.rows:
+        if row.verdict not in ("", "baseline", "too few seeds"):
+            found.append(_finding(row, metric))
+    if few := [row.name for row in comparison.rows if row.verdict == "too few seeds"]:
+        found.append(Message("finding.too few seeds", {"variant": few}))
+    return found
+
+
+def _finding(row: Row, metric: str) -> Message:
+    return Message(
+        "finding.untested" if row.verdict == "unclear" and not row.test else f"finding.{row.verdict}",
+        {
+            "variant": row.name,
+            "baseline": row.baseline and row.baseline.name,
+            "metric": metric,
+            "difference": show_number(row.difference, metric, "+"),
+            "low": show_number(row.test and row.test.low, metric, "+"),
+            "high": show_number(row.test and row.test.high, metric, "+"),
+            "p": show_p(row.p_adjusted),
+            "k": row.counts["diverged"],
+            "n": row.counts["diverged"] + row.n,
+        },
+    )
+
+
+def notes(comparison: Comparison) -> list[Message]:
+    """What belongs under the table."""
+    rows, runs, found = comparison.rows, comparison.runs, []
+
+    def note(key: str, applies: object = True, /, **values: object) -> None:
+        if applies:
+            found.append(Message(f"note.{key}", values))
+
+    note("spread", direction=direction(comparison.metric))
+    note("test", any(row.test for row in rows), alpha=comparison.alpha)
+    note("within", comparison.compared and len(comparison.strata) > 1, keys=comparison.within)
+    note("ranked", comparison.kind == "leaderboard")
+    note("chosen", comparison.chosen, key=comparison.chosen)
+    lost = unscored(sum((row.counts for row in comparison.discarded), Counter()))
+    note("discarded", lost, key=comparison.chosen, counts=lost)
+    for baseline in dict.fromkeys(row.baseline for row in rows if row.baseline):
+        note("baseline diverged", baseline.counts["diverged"], variant=baseline.name)
+    for equal in grouped((row for row in rows if row.runs), lambda row: row.ids):
+        note("shared", len(equal) > 1, variants=[row.name for row in equal])
+    note("evaluations", len(comparison.rankings) > 1)
+    for corpus in dict.fromkeys(run.corpus for run in runs if run.data.get("synthetic")):
+        note("synthetic", corpus=corpus)
+    for subset in grouped((run for run in runs if run.data.get("subset")), lambda run: run.corpus):
+        sizes = sorted({(run.data.get("rows") or {}).get("train", 0) for run in subset})
+        note("subset", corpus=subset[0].corpus, rows=" / ".join(f"{size:,}" for size in sizes))
+    versions = len({run.code for run in runs})
+    note("versions", "code" in comparison.columns and versions > 1, count=versions)
+    note(
+        "mixed",
+        any(run.record["code"].get("mixed") for run in runs) or (versions > 1 and "code" not in comparison.columns),
+    )
+    if comparison.machines:
+        hardware, device, threads, _, jobs = comparison.machines[0]
+        note("machine", hardware=hardware, device=device, threads=threads, jobs=jobs)
+        others = sum(run.status == "finished" and run.machine != comparison.machines[0] for run in runs)
+        note("machines", others, count=others)
+    for signature in dict.fromkeys(run.signatures.get(comparison.metric) for run in runs):
+        note("signature", signature, signature=signature)
+    if comparison.sweep and any(row.published for row in rows):
+        published = comparison.sweep.record["published"]
+        note("published", source=str(published.get("source")).rstrip(".") + ".", note=published.get("note") or "")
+    return found
+
+
+def commands(comparison: Comparison) -> list[str]:
+    """The commands that repeat a comparison. A leaderboard has none of its own."""
+    if comparison.sweep:
+        return [_command(comparison.sweep.overrides, comparison.sweep.seeds)]
+    rows = comparison.rows if comparison.kind == "singles" else []
+    return list(dict.fromkeys(_command(row.runs[0].record["overrides"], _seeds(row)) for row in rows))
+
+
+@dataclass(frozen=True)
+class Advice:
+    sentences: list[Message]
+    commands: list[str]
+
+
+def advice(comparison: Comparison) -> Advice | None:
+    """How to get the seeds that would settle open verdicts. None if those seeds were asked for already."""
+    for open_verdict, wanted in (("unclear", MANY_SEEDS), ("too few seeds", ENOUGH_SEEDS)):
+        rows = [each for row in comparison.rows if row.verdict == open_verdict for each in (row.baseline, row) if each]
+        if comparison.sweep:
+            plans = [(comparison.sweep.overrides, comparison.sweep.seeds)] if rows else []
+            # Seeds that were asked for, but not of this variant, are made up by the same command.
+            short = any(sum(row.counts.values()) < wanted for row in rows)
+        else:
+            plans = [(row.runs[0].record["overrides"], _seeds(row)) for row in rows if len(row.runs) < wanted]
+            short = bool(plans)
+        if short:
+            lines = dict.fromkeys(_command(overrides, _extended(seeds, wanted)) for overrides, seeds in plans)
+            by_code = [Message("advice.code")] if comparison.compared == "code" else []
+            return Advice([*by_code, Message(f"advice.{open_verdict}")], list(lines))
+    return None
+
+
+def _seeds(row: Row) -> list[int]:
+    return [run.seed for run in row.runs]
+
+
+def _extended(seeds: list[int], wanted: int) -> list[int]:
+    return [*seeds, *islice((seed for seed in count() if seed not in seeds), max(0, wanted - len(seeds)))]
+
+
+def _command(overrides: list[str], seeds: list[int]) -> str:
+    # Repeating `force=true` would train the finished runs again.
+    kept = [each for each in overrides if each not in ("-m", "--multirun") and not each.startswith(("seed=", "force="))]
+    return command_line(invocation("train"), ["-m", *kept, "seed=" + ",".join(map(str, seeds))])

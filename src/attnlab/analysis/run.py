@@ -1,0 +1,158 @@
+"""A run and a sweep as the aggregator sees them: their records, checked once, so that later code can trust them."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from attnlab.config.setting import flatten
+from attnlab.runs.records import Record
+
+Labels = dict[str, Any]  # a value for each column that tells variants apart
+SPLITS = ("validation", "test")
+STATUSES = ("finished", "diverged", "failed", "interrupted", "running")
+COSTS = ("parameters", "steps", "epochs", "tokens_per_second", "train_seconds", "total_seconds", "peak_memory_mb")
+PER_TOKEN = ("loss", "perplexity", "unknown_rate", "accuracy")
+
+
+@dataclass
+class Run:
+    id: str
+    folder: Path
+    status: str
+    seed: int
+    group: str
+    code: str  # its fingerprint
+    version: str  # the code's name in tables
+    metric: str  # the task's headline metric
+    config: dict[str, Any]  # every dotted key
+    settings: dict[str, Any]  # the keys that affect the result and are not at their defaults
+    figures: dict[str, float | None]  # `test_bleu`, `parameters`, `best_validation_loss`, ...; None if not finite
+    data: Record
+    signatures: dict[str, str]
+    machine: tuple[Any, ...]  # times compare only where this is equal
+    started: str
+    record: Record  # all of run.json
+
+    @property
+    def corpus(self) -> str:
+        return str(self.data.get("name") or self.config["data.name"])
+
+    @property
+    def precedence(self) -> tuple[bool, bool, str]:
+        """Of two copies of a run, the one with the greater precedence counts."""
+        return self.status == "finished", self.status == "diverged", str(self.record.get("updated"))
+
+    def value(self, key: str) -> Any:
+        """A setting as tables show it."""
+        if key in ("init_from", "distill.teacher") and key in self.settings:  # one name can stand for other weights
+            return f"{PureWindowsPath(str(self.config.get(key))).name}@{str(self.settings[key])[:6]}"
+        return self.settings.get(key, self.config.get(key))
+
+    def evaluation(self, metric: str) -> tuple[Any, ...]:
+        """Scores in `metric` may be ranked together only where this is equal."""
+        fingerprints = self.data["fingerprints"]
+        scores_text = self.config["task"] != "classification"
+        return (
+            *(self.config.get(key) for key in ("task", "data.loss_on", "data.mask_rate")),
+            *(fingerprints.get(split) for split in SPLITS),
+            scores_text and self.config.get("data.lowercase"),
+            scores_text and metric.startswith(PER_TOKEN) and self.data.get("vocabulary"),
+            self.signatures.get(metric) or self.signatures.get("bleu"),
+        )
+
+
+@dataclass(frozen=True)
+class Cell:
+    labels: Labels
+    seed: int
+    run: str
+
+
+@dataclass
+class Sweep:
+    name: str
+    axes: dict[str, list[Any]]
+    cells: list[Cell]
+    seeds: list[int]
+    first_seeds: list[int]
+    overrides: list[str]
+    baseline: Labels
+    published: list[tuple[Labels, dict[str, float | None]]]
+    record: Record  # all of sweep.json
+
+    @property
+    def pools_code(self) -> bool:
+        return self.record.get("stale") == "keep"
+
+
+def parse_run(record: Record, folder: Path) -> Run:
+    config, data, where = _values(flatten(record["config"])), record.get("data") or {}, record.get("environment") or {}
+    if record["status"] not in STATUSES or not {"task", "data.name"} <= config.keys():
+        raise ValueError("unknown status, task or corpus")
+    figures = {name: number(record.get(name)) for name in COSTS}
+    if record["status"] == "finished":
+        for split in SPLITS:
+            figures |= {f"{split}_{name}": number(value) for name, value in record["metrics"][split].items()}
+        if f"test_{record['objective']['metric']}" not in figures:
+            raise ValueError("finished without a test score")
+        if (selection := record.get("selection") or {}).get("metric"):
+            figures |= {f"{at}_validation_{selection['metric']}": number(selection.get(at)) for at in ("best", "final")}
+    code = str(record["code"]["fingerprint"])
+    device = str(where.get("device")).partition(":")[0]
+    return Run(
+        id=str(record["id"]),
+        folder=folder,
+        status=record["status"],
+        seed=int(config["seed"]),
+        group=str(record["group"]),
+        code=code,
+        version=code[:8],
+        metric=str(record["objective"]["metric"]),
+        config=config,
+        settings=_values(record["settings"]),
+        figures=figures,
+        data=data | {"fingerprints": _values(data.get("fingerprints") or {})},
+        signatures=_values(record.get("signatures") or {}),
+        machine=_value([where.get("hardware"), device, *map(where.get, ("threads", "processes", "concurrent_jobs"))]),
+        started=str(record.get("started")),
+        record=record | {"overrides": [str(each) for each in record["overrides"]]},
+    )
+
+
+def parse_sweep(record: Record) -> Sweep:
+    axes = {key: [_value(value) for value in values] for key, values in record["axes"].items()}
+    return Sweep(
+        name=str(record["name"]),
+        axes=axes,
+        cells=[
+            Cell({key: _value(cell["labels"][key]) for key in axes}, int(cell["seed"]), str(cell["run"]))
+            for cell in record["cells"]
+        ],
+        seeds=[int(seed) for seed in record["seeds"]],
+        first_seeds=[int(seed) for seed in record["first_seeds"] or record["seeds"]],
+        overrides=[str(each) for each in record["overrides"]],
+        baseline=_values(record.get("baseline") or {}),
+        published=[
+            (_values(row["labels"]), {name: number(value) for name, value in row["figures"].items()})
+            for row in (record.get("published") or {"rows": []})["rows"]
+        ],
+        record=record,
+    )
+
+
+def number(value: Any) -> float | None:
+    """A stored number, or None for one that is absent or not finite."""
+    return value if value is not None and math.isfinite(value) else None
+
+
+def _values(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: _value(value) if isinstance(value, list | dict) else value for key, value in values.items()}
+
+
+def _value(value: Any) -> Any:
+    """A JSON value that can be a dictionary's key."""
+    if isinstance(value, list):
+        return tuple(map(_value, value))
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value

@@ -1,0 +1,53 @@
+"""One comparison in words, ready for the terminal, the page and Markdown alike."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from attnlab.analysis import findings
+from attnlab.analysis.comparison import Comparison
+from attnlab.analysis.tables import Table, tables
+
+if TYPE_CHECKING:
+    from attnlab.analysis.plots import Plot
+
+
+@dataclass
+class Section:
+    comparison: Comparison
+    title: str
+    question: str
+    findings: list[str]
+    tables: list[Table]  # the scores come first
+    notes: list[str]
+    advice: str
+    advised_commands: list[str]
+    commands: list[str]
+    plots: list["Plot"] = field(default_factory=list)
+    samples: Table | None = None
+
+    @property
+    def name(self) -> str:
+        return self.comparison.name
+
+
+def make_section(comparison: Comparison, with_plots: bool) -> Section:
+    advice = findings.advice(comparison) or findings.Advice([], [])
+    section = Section(
+        comparison,
+        title=findings.title(comparison).say(),
+        question=str(
+            (comparison.kind == "sweep" and comparison.sweep and comparison.sweep.record.get("question")) or ""
+        ),
+        findings=[each.say() for each in findings.findings(comparison)],
+        tables=tables(comparison),
+        notes=[each.say() for each in findings.notes(comparison)],
+        advice=" ".join(each.say() for each in advice.sentences),
+        advised_commands=advice.commands,
+        commands=findings.commands(comparison),
+    )
+    if with_plots:
+        from attnlab.analysis.plots import plots  # here, so that tables alone never wait for matplotlib
+        from attnlab.analysis.probes import sample_table
+
+        section.plots, section.samples = plots(comparison), sample_table(comparison)
+    return section

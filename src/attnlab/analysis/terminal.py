@@ -1,0 +1,47 @@
+"""The score tables and findings in the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from attnlab.analysis.markup import plain
+from attnlab.analysis.section import Section
+
+MOST_SECTIONS, MOST_ROWS = 12, 30
+COLOURS = {"better": "green", "worse": "red"}
+
+
+def print_sections(sections: list[Section]) -> None:
+    """The newest comparisons, with the very newest last, where the eye is. Leaderboards only if there is no other."""
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    shown = [section for section in sections if section.comparison.kind != "leaderboard"] or sections
+    shown = sorted(shown, key=lambda section: max(run.started for run in section.comparison.runs))
+    for section in shown[-MOST_SECTIONS:]:
+        console.print(f"\n{plain(section.title)}  [{section.name}]", style="bold")
+        _print_table(console, section)
+        for note in section.notes:
+            console.print(plain(note), style="dim")
+        console.print()
+        for line in [*section.findings[: MOST_ROWS + 1], *filter(None, [section.advice])]:
+            console.print(plain(line))
+        for command in section.advised_commands[:MOST_ROWS]:
+            console.print(f"  {plain(command)}")
+    if len(shown) > MOST_SECTIONS:
+        console.print(f"\nThe page has {len(shown) - MOST_SECTIONS} older comparisons more.")
+
+
+def _print_table(console: Console, section: Section) -> None:
+    scores, table = (
+        section.tables[0],
+        Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True),
+    )
+    for column in scores.columns:
+        table.add_column(Text(plain(column.header)), justify="right" if column.numeric else "left", overflow="fold")
+    for row in scores.rows[:MOST_ROWS]:
+        table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
+    # As wide as it needs to be: a narrow terminal may wrap a line, but must not cut a number.
+    console.width = 1000
+    console.print(table)
+    if len(scores.rows) > MOST_ROWS:
+        console.print(f"The page has {len(scores.rows) - MOST_ROWS} rows more.")
