@@ -67,9 +67,8 @@ def list_corpora(overrides: list[str]) -> None:
         entry, rows = config.corpus, sum(config.corpus.published_rows.values())
         where = "built in" if entry.kind == "builtin" else "data.root" if local_copy(config) else "download"
         print(f"{name:15}{', '.join(config.data.tasks):16}{f'{rows:,}' if rows else '':>14}  {where:11}{entry.title}")
-    print(
-        "\nYour own files: data=file data.path=FILE task=TASK\nThe Hugging Face Hub: data=hub data.name=ORG/NAME task=TASK"
-    )
+    print("\nYour own files: data=file data.path=FILE task=TASK")
+    print("The Hugging Face Hub: data=hub data.name=ORG/NAME task=TASK")
 
 
 def show(config: "RunConfig", examples: int) -> None:

@@ -26,7 +26,7 @@ class DataConfig:
     target: int | str | None = setting(None, "Output column or language, by name or 0-based number")
     encoding: str = setting("utf-8-sig", "Text encoding of the files", identity=False)
     header: bool | None = setting(None, "Whether the first row names the columns", identity=False)
-    skip_rows: int = setting(0, "Rows above a table, such as a title", at_least=0, identity=False)
+    skip_rows: int = setting(0, "Rows to leave out at the top, such as a title", at_least=0, identity=False)
     delimiter: str | None = setting(None, "Between cells. Null: from the file", choices=DELIMITERS, identity=False)
     quoted: bool | None = setting(None, "Whether quotes enclose cells. Null: from the file", identity=False)
     sheet: str | None = setting(None, "The sheet to read, in a workbook with several", identity=False)
@@ -79,6 +79,7 @@ class Download:
     sha256: str | None = None  # of a corpus that is one file
     columns: dict[str, str] = field(default_factory=dict)  # our name -> its name there
     label_names: tuple[str, ...] = ()  # where labels are stored as numbers
+    whole_pairs_only: bool = False  # many languages share the rows: one that lacks either side counts as blank
     pad_lines: bool = False  # put back the space that the original has at each end of a line
 
 

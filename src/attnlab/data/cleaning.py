@@ -1,6 +1,7 @@
 """Which rows are examples, and whether the labels make sense. Every row left out is counted in a note."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -22,33 +23,35 @@ class Cleaner:
     def examples(self, rows: Iterable[Row], name: str, held_out: bool) -> Iterator[Row]:
         """Blank lines are part of a text, and an empty text still has a class. Held-out pairs are never dropped."""
         classes = self.data.classes and {self._label(label) for label in self.data.classes}
-        skipped: dict[str, list[int]] = defaultdict(list)
+        counted: dict[str, list[int]] = defaultdict(list)
         number = 0
         for number, row in enumerate(rows, 1):
             if self.task in TEXT_TASKS:
                 yield row
             elif not any(row):
-                skipped["skipped {} blank rows"].append(number)
+                counted["skipped {} blank rows"].append(number)
             elif self.task != "classification":
                 if not all(row):
-                    skipped[("kept" if held_out else "skipped") + " {} rows with one side empty"].append(number)
+                    counted[("kept" if held_out else "skipped") + " {} rows with one side empty"].append(number)
                 if held_out or all(row):
                     yield row
             elif not row[1]:
-                skipped["skipped {} rows without a label"].append(number)
+                counted["skipped {} rows without a label"].append(number)
             else:
                 label = self._label(row[1])
                 self.labels[label] += 1
                 if not classes or label in classes:
+                    if not row[0]:
+                        counted["kept {} rows with an empty text"].append(number)
                     yield row[0], label
         self.rows_read[name] = number
-        for what, numbers in skipped.items():
-            self.notes.append(f"{name}: {what.format(f'{len(numbers):,}')}; the first is example {numbers[0]:,}.")
+        for what, numbers in counted.items():
+            self.notes.append(f"{name}: {what.format(f'{len(numbers):,}')}, first at example {numbers[0]:,}.")
 
     def _label(self, label: str) -> str:
         if whole := WHOLE_NUMBER.fullmatch(label):  # pandas writes 1 as 1.0 in a column that has a gap
             return whole[1]
-        return plain(label) if self.data.label_case == "merge" else label
+        return plain(label) if self.data.label_case == "merge" else unicodedata.normalize("NFC", label)
 
     def classes(self) -> list[str]:
         """The sorted labels, once all rows are read."""
@@ -58,6 +61,8 @@ class Cleaner:
                 raise UserError(f"data.classes names {quote(label)}, which no row has. The labels: {listing(found)}.")
         kept = sorted({self._label(label) for label in self.data.classes or found})
         _check_labels(kept, sum(self.labels[label] for label in kept), self.data)
+        if rare := [label for label in kept if self.labels[label] == 1]:
+            self.notes.append(f"Labels that only one row has, perhaps misspelt: {listing(rare)}.")
         return kept
 
 

@@ -1,7 +1,6 @@
 """Fetching a corpus: from what was downloaded before, else from the network, giving up quickly where there is none."""
 
 import logging
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -26,42 +25,55 @@ class Unavailable(Exception):
 def fetch(downloads: list[Download], cache: Path) -> tuple[Download, Layout]:
     """The first source that has the whole corpus, and its files on this machine."""
     from huggingface_hub import constants
-    from huggingface_hub.errors import HfHubHTTPError
 
-    # A broad catch: the two libraries raise dozens of types, and each one means "try the next source".
-    for download in downloads:
-        with suppress(Exception):
-            return download, _files(download, cache, offline=True)
-    if constants.HF_HUB_OFFLINE:
-        raise Unavailable("  HF_HUB_OFFLINE is set, so nothing was requested.")
+    if found := _downloaded_before([each for each in downloads if each.files], cache):
+        return found
     failures, hub_answers = [], True
     for download in downloads:
         place = download.url or f"{constants.ENDPOINT}/datasets/{download.repo}"
+        if download.repo and not hub_answers:
+            continue
         try:
+            if constants.HF_HUB_OFFLINE:
+                raise ConnectionError("not asked, as HF_HUB_OFFLINE is set")
             if download.repo:
-                if not hub_answers:
-                    continue
-                hub_answers = False
                 _knock(download)
-                hub_answers = True
             log.info(f"Downloading from {place}")
             return download, _files(download, cache, offline=False)
-        except Exception as error:
-            hub_answers |= isinstance(error, HfHubHTTPError)
+        except Exception as error:  # the libraries raise dozens of types, and each means "try the next source"
+            if download.repo and isinstance(error, ConnectionError):
+                hub_answers = False
             failures.append(f"  {place}: {' '.join(str(error).split())[:400] or type(error).__name__}")
+    # Offline, `load_dataset` takes its latest download of any revision, so it comes last and never stands in for one.
+    unpinned = [each for each in downloads if not each.files and not each.revision]
+    if not hub_answers and (found := _downloaded_before(unpinned, cache)):
+        return found
     raise Unavailable("\n".join(failures))
 
 
+def _downloaded_before(downloads: list[Download], cache: Path) -> tuple[Download, Layout] | None:
+    for download in downloads:
+        with suppress(OSError, ValueError):
+            return download, _files(download, cache, offline=True)
+    return None
+
+
 def _knock(download: Download) -> None:
-    """One request to the Hub, without retries."""
+    """One request to the Hub, without retries. Raises ConnectionError if nothing answers."""
     import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError
 
     repo = str(download.repo)
-    if download.files:
-        url = hub.hf_hub_url(repo, download.files["train"][0], repo_type="dataset", revision=download.revision)
-        hub.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS)
-    else:
-        hub.HfApi().dataset_info(repo, revision=download.revision, timeout=PATIENCE_SECONDS)
+    try:
+        if download.files:
+            url = hub.hf_hub_url(repo, download.files["train"][0], repo_type="dataset", revision=download.revision)
+            hub.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS)
+        else:
+            hub.HfApi().dataset_info(repo, revision=download.revision, timeout=PATIENCE_SECONDS)
+    except HfHubHTTPError:
+        raise
+    except Exception as error:  # its type depends on the HTTP client that this version of the library uses
+        raise ConnectionError(f"no answer ({error})") from error
 
 
 def _files(download: Download, cache: Path, offline: bool) -> Layout:
@@ -100,9 +112,10 @@ def _file(download: Download, name: str, cache: Path, offline: bool) -> Path:
 
 def _load_dataset(download: Download, offline: bool) -> Layout:
     """For data sets whose file names we do not know."""
-    os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")  # a request to a further host, which mirrors do not cover
     import datasets
 
+    # Both ask further hosts, which a mirror does not cover.
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
     with _offline(offline):
         splits = datasets.load_dataset(download.repo, download.config, revision=download.revision)
     layout: Layout = {}

@@ -6,10 +6,11 @@ from itertools import chain, islice
 from typing import Any
 
 from attnlab.config.data import DataConfig
+from attnlab.data.columns import listing
 from attnlab.data.delimited import read_delimited
 from attnlab.data.files import File, open_bytes, open_text, read_lines, suffix
 from attnlab.data.header import Records, name_cells
-from attnlab.errors import UserError, suggest
+from attnlab.errors import UserError
 
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx")
 UNREADABLE = (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".xml", ".tmx", ".tar", ".tgz", ".rar", ".7z")
@@ -41,7 +42,7 @@ def _flat(item: Any) -> dict[str, Any]:
         if not isinstance(value, dict):
             flat[name] = value
         elif value.keys() == {"language", "translation"} and isinstance(value["language"], list):
-            flat |= zip(value["language"], value["translation"], strict=True)
+            flat |= zip(value["language"], value["translation"], strict=False)
         else:
             flat |= {f"{name}.{key}" if key in item or key in flat else key: each for key, each in value.items()}
     return flat
@@ -97,15 +98,18 @@ def _arrow(file: File) -> Records:
             else:
                 parquet = pq.ParquetFile(stream, pre_buffer=False)
                 batches, schema = parquet.iter_batches(1024, use_threads=False), parquet.schema_arrow
-            features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-            classes = {
-                name: dict(enumerate(feature["names"])) for name, feature in features.items() if "names" in feature
-            }
+            classes = _class_names(schema)
             for number, item in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
-                # The Hub stores classes as numbers, and a withheld label as -1.
                 yield number, _flat(item) | {name: names.get(item[name]) for name, names in classes.items()}
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{file} is damaged, or not what its name says ({error}). Save it again.") from error
+
+
+def _class_names(schema: Any) -> dict[str, dict[int, str]]:
+    """The Hub stores a class as a number, with the names in the metadata. A withheld label, -1, has no name."""
+    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    numbered = [column.name for column in schema if str(column.type).startswith("int")]
+    return {name: dict(enumerate(features[name]["names"])) for name in numbered if "names" in features.get(name, {})}
 
 
 def _workbook(file: File, data: DataConfig) -> Iterator[tuple[int, list[Any]]]:
@@ -114,13 +118,14 @@ def _workbook(file: File, data: DataConfig) -> Iterator[tuple[int, list[Any]]]:
     with open_bytes(file) as stream:
         try:
             sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs store a wrong size, which would hide rows
+            filled = {sheet.title: sheet for sheet in sheets if any(any(row) for row in sheet.values)}
+            if data.sheet not in filled and (data.sheet or len(filled) > 1):
+                raise UserError(f"Choose a sheet of {file} with data.sheet=NAME. It has {listing(list(filled))}.")
+            for sheet in [filled[data.sheet]] if data.sheet else filled.values():
+                for number, row in islice(enumerate(sheet.values, 1), data.skip_rows, None):
+                    # Excel writes a carriage return as _x000D_.
+                    yield number, [cell.replace("_x000D_", "") if isinstance(cell, str) else cell for cell in row]
         except (KeyError, ValueError, OSError, SyntaxError) as error:
             raise UserError(f"{file} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
-        for sheet in sheets:
-            sheet.reset_dimensions()  # some programs store a wrong size, which would hide rows
-        filled = {sheet.title: sheet for sheet in sheets if any(any(row) for row in sheet.values)}
-        if data.sheet not in filled and (data.sheet or len(filled) > 1):
-            raise UserError(f"Choose a sheet of {file} with data.sheet=NAME. {suggest(data.sheet or '', filled)}")
-        for sheet in [filled[data.sheet]] if data.sheet else filled.values():
-            for number, row in islice(enumerate(sheet.values, 1), data.skip_rows, None):
-                yield number, [cell.replace("_x000D_", "") if isinstance(cell, str) else cell for cell in row]

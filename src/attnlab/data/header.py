@@ -41,16 +41,19 @@ def name_cells(
     width = len(header) if header else Counter(map(len, cells)).most_common(1)[0][0]
     names = [str(cell or "").strip() for cell in header or [""] * width]
     names = [name if name and names.count(name) == 1 else f"{name}#{at}".lstrip("#") for at, name in enumerate(names)]
+    repeats = 0
     for number, row in chain(sample, rows):
         if len(row) > width and _filled(row[width:]):
             raise UserError(
                 f"{file}, row {number} has {len(row)} cells, and the table has {width} columns. Name every column and "
                 "put quotes around text that holds the delimiter, or set data.delimiter if that was mistaken."
             )
-        if row == header:
-            notes.append(f"{file.name}: skipped row {number}, which repeats the header.")
+        if row == header and len(row) > 1:
+            repeats += 1
         else:
             yield number, dict(zip(names, chain(row, [None] * (width - len(row))), strict=False))
+    if repeats:
+        notes.append(f"{file.name}: skipped {repeats:,} rows that repeat the header.")
 
 
 def _filled(cells: list[Any]) -> bool:
@@ -80,20 +83,20 @@ def _title_rows(rows: list[list[str]], asked: set[str]) -> int:
             return number
     counts = [sum(map(bool, row)) for row in rows]
     usual = Counter(counts).most_common(1)[0][0]
-    titles = next(number for number, count in enumerate(counts) if count > 1 or usual == 1)
+    titles = next(number for number, count in enumerate(counts) if count > 1 or usual == 1 or not rows[number][0])
     return titles if not known & set(rows[0]) else 0
 
 
 def _has_header(rows: list[list[str]], asked: set[str], task: str) -> bool | None:
     """None where it cannot be told."""
     first, others = rows[0], [row for row in rows[1:] if row != rows[0]]
-    if asked & set(first):
+    if asked & set(first) or set(first) <= KNOWN_NAMES:
         return True
     if first == [str(number) for number in range(len(first))]:  # as pandas names unnamed columns
         return None
-    if any(cell and cell == below for row in others for cell, below in zip(first, row, strict=False)):
-        return False  # a label, say, and a name would not recur in its own column
     known, like_names = bool(KNOWN_NAMES & set(first)), all(LIKE_A_NAME.fullmatch(cell) for cell in first)
+    if any(cell and cell == below for row in others for cell, below in zip(first, row, strict=False)):
+        return None if known and like_names else False  # labels recur in their column, and names seldom do
     if known and like_names:
         return True
     rare_label = task == "classification" and len(others) >= 20

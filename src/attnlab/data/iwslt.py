@@ -8,26 +8,24 @@ from attnlab.config.data import DataConfig
 from attnlab.data.files import File, read_lines
 from attnlab.errors import UserError
 
-PARTS = {"train": r"train\.tags\.", "validation": r"\.dev2010\.", "test": r"\.tst201[0-5]\."}
+NAMES = {"train": r"train\.tags\.", "validation": r"IWSLT.*\.dev2010\..*xml", "test": r"IWSLT.*\.tst201[0-5]\..*xml"}
 SEGMENT = re.compile(r"<seg[^>]*>(.*)</seg>")
 
 
-def read_release(archive: File, data: DataConfig) -> dict[str, Iterator[tuple[str, ...]]]:
-    files = sorted((file for folder in archive.iterdir() if folder.is_dir() for file in folder.iterdir()), key=str)
-    return {
-        split: _pairs([file for file in files if re.search(part, file.name)], data) for split, part in PARTS.items()
-    }
+def release_split(name: str) -> str | None:
+    """None for a file that is not from the release."""
+    return next((split for split, pattern in NAMES.items() if re.match(pattern, name)), None)
 
 
-def _pairs(files: list[File], data: DataConfig) -> Iterator[tuple[str, ...]]:
+def read_release(files: list[File], data: DataConfig) -> Iterator[tuple[str, ...]]:
     sources, targets = (
         [text for file in files if file.name.removesuffix(".xml").endswith(f".{language}") for text in _sentences(file)]
         for language in (data.source, data.target)
     )
-    if len(sources) != len(targets):
+    if len(sources) != len(targets) or not sources:
         raise UserError(
-            f"{files[0].parent} has {len(sources):,} sentences in {data.source} and {len(targets):,} in {data.target}, "
-            "so they are not aligned. Put an aligned copy of the corpus in data.root."
+            f"{files[0].parent} has {len(sources):,} sentences for data.source={data.source} and {len(targets):,} for "
+            f"data.target={data.target}. Name its two languages with those keys, or use an aligned copy."
         )
     yield from zip(sources, targets, strict=True)
 

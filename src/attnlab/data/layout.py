@@ -7,6 +7,7 @@ from pathlib import Path
 from attnlab.data.columns import listing
 from attnlab.data.files import File, open_archive, suffix
 from attnlab.data.formats import UNREADABLE
+from attnlab.data.iwslt import release_split
 from attnlab.errors import UserError
 
 SPLITS = ("train", "validation", "test")
@@ -29,10 +30,12 @@ def find_splits(path: Path, notes: list[str]) -> Layout:
     folder: File = path if path.is_dir() else open_archive(path)
     while len(entries := _entries(folder)) == 1 and entries[0].is_dir() and not split_of(entries[0].name):
         folder = entries[0]  # archives often wrap everything in one folder
+    if any(release_split(entry.name) == "train" for entry in entries):  # it also has a train.en, for language models
+        entries = [entry for entry in entries if release_split(entry.name)]
     layout: Layout = {}
     others = []
     for entry in entries:
-        if split := split_of(entry.name):
+        if split := release_split(entry.name) or split_of(entry.name):
             layout.setdefault(split, []).extend(_files(entry, path))
         else:
             others.append(entry)

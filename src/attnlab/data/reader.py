@@ -18,6 +18,7 @@ from attnlab.data.columns import (
 )
 from attnlab.data.files import MAX_ROW_CHARACTERS, File, read_lines, suffix, too_long
 from attnlab.data.formats import TABLES, UNREADABLE, read_records
+from attnlab.data.iwslt import read_release, release_split
 from attnlab.data.layout import name_parts
 from attnlab.errors import UserError
 
@@ -33,6 +34,8 @@ class Reader:
         self.columns: list[str] = []
 
     def rows(self, files: list[File]) -> Iterator[Row]:
+        if release_split(files[0].name) and self.task not in TEXT_TASKS:
+            return read_release(files, self.data)
         for file in files:
             if suffix(file) in UNREADABLE:
                 raise UserError(f"{file} is in a format that attnlab does not read. Save it as .csv, .xlsx or .txt.")
@@ -48,12 +51,12 @@ class Reader:
             self.notes.append(f"Joined {listing([file.name for file in files])}.")
         if tables or self.task not in TEXT_TASKS:
             return chain.from_iterable(map(self._table, files))
-        return ((line,) for file in files for line in read_lines(file, self.data.encoding))
+        return ((line,) for file in files for line in self._lines(file))
 
     def aligned(self, source: File, target: File) -> Iterator[Row]:
         """Line n of one file answers line n of the other."""
         counts = [0, 0]  # up to each file's last line of text: blank lines at the end do no harm
-        lines = zip_longest(*(read_lines(file, self.data.encoding) for file in (source, target)), fillvalue="")
+        lines = zip_longest(self._lines(source), self._lines(target), fillvalue="")
         for number, (left, right) in enumerate(lines, 1):
             row = left.strip(), right.strip()
             counts = [number if row[0] else counts[0], number if row[1] else counts[1]]
@@ -64,13 +67,14 @@ class Reader:
                 "Make line n of one answer line n of the other, or correct data.path and data.target_path."
             )
 
+    def _lines(self, file: File) -> Iterator[str]:
+        return islice(read_lines(file, self.data.encoding), self.data.skip_rows, None)
+
     def _sides(self, files: list[File]) -> list[File]:
         """The source's file and the target's. What differs between the names, as in train.en, acts as a column name."""
         parts = [name_parts(file.name) for file in files]
-        shared = set(parts[0]).intersection(*parts)
-        sides = {
-            ".".join(part for part in own if part not in shared): file for own, file in zip(parts, files, strict=True)
-        }
+        start, end = _shared_start(parts), _shared_start([own[::-1] for own in parts])
+        sides = {".".join(own[start : len(own) - end]): file for own, file in zip(parts, files, strict=True)}
         data = self._fitted(list(sides))
         where = f"The set of aligned files {listing([file.name for file in files])}"
         chosen = choose_columns([dict.fromkeys(sides, "text")], data, self.task, where)
@@ -107,6 +111,13 @@ class Reader:
         known = [name for wanted in self.columns if (name := find_column(names, wanted))]
         if known and len(known) == len(self.columns):
             return known
+        if (
+            self.columns and not self.columns[0].isdigit() and not all(map(str.isdigit, names))
+        ):  # both files have a header
+            raise UserError(
+                f"{file} has the columns {listing(names)}, and earlier files were read by {listing(self.columns)}. "
+                "Give it the same names, or move it away if it has no targets: a missing split is carved from training."
+            )
         data = self._fitted(names)
         self.columns = choose_columns(sample, data, self.task, str(file))
         roles = dict(zip(("source", "target"), self.columns, strict=False))
@@ -119,6 +130,10 @@ class Reader:
 def whole_lines(rows: Iterable[Row]) -> Iterator[Row]:
     """Editors differ in whether a file's last line ends in a line break."""
     return (row if row[0].endswith("\n") else (f"{row[0]}\n",) for row in rows)
+
+
+def _shared_start(lists: list[list[str]]) -> int:
+    return next((at for at, items in enumerate(zip_longest(*lists)) if len(set(items)) > 1), 0)
 
 
 def _text(record: dict[str, Any], name: str, file: File, number: int) -> str:

@@ -10,17 +10,21 @@ from attnlab.cli import invocation
 from attnlab.config.data import Download
 from attnlab.config.schema import RunConfig
 from attnlab.data.columns import TEXT_TASKS
-from attnlab.data.files import open_archive, suffix
-from attnlab.data.iwslt import read_release
+from attnlab.data.files import open_archive
 from attnlab.data.layout import Layout, find_splits
 from attnlab.data.reader import Reader, Row, whole_lines
 from attnlab.errors import UserError, suggest
 
 Splits = dict[str, Iterable[Row]]
+HUB_HINT = (
+    "data.hub_config chooses a configuration. A data set that is a script needs data.revision=refs/convert/parquet.\n"
+)
 
 
 def source_files(config: RunConfig) -> list[Path]:
     """The files on which the text depends; none for a download. Quick, and reads no text."""
+    if config.corpus.kind != "file" and config.data.path:
+        raise UserError(f"data.path is for your own files, and the corpus is {config.data.name}. Add data=file.")
     if config.corpus.kind == "builtin":
         import pydoc_data
 
@@ -139,8 +143,9 @@ def download_files(config: RunConfig) -> tuple[Download, Layout]:
         return fetch(downloads, Path(config.output_dir).expanduser() / "cache" / "downloads")
     except Unavailable as error:
         offline = "data=pydoc" if config.task in TEXT_TASKS else "data=grammar"
+        hint = HUB_HINT if config.corpus.kind == "hub" else ""
         raise UserError(
-            f"{data.name} has no training files in {folder}, and cannot be downloaded:\n{error}\n"
+            f"{data.name} has no training files in {folder}, and cannot be downloaded:\n{error}\n{hint}"
             f"Put its train, validation and test files in that folder (`{invocation('data')} download` makes it on a "
             "machine with a network), or point data.root at the folder above a copy. "
             "To use a mirror of the Hugging Face Hub, set HF_ENDPOINT to its address.\n"
@@ -151,8 +156,8 @@ def download_files(config: RunConfig) -> tuple[Download, Layout]:
 def read_download(config: RunConfig, notes: list[str]) -> Splits:
     data, (download, layout) = config.data, download_files(config)
     first = layout["train"][0]
-    if suffix(first) == ".zip" and isinstance(first, Path):
-        return {**read_release(open_archive(first), data)}
+    if isinstance(first, Path) and first.suffix == ".zip":
+        layout = find_splits(first, [])
     source, target = (download.columns.get(str(name), name) for name in (data.source, data.target))
     reader = Reader(replace(data, source=source, target=target, encoding="utf-8-sig"), config.task, notes)
     return {split: _restored(reader.rows(files), download) for split, files in layout.items()}
@@ -165,7 +170,9 @@ def _for_languages(download: Download, config: RunConfig) -> Download:
 
 
 def _restored(rows: Iterator[Row], download: Download) -> Iterator[Row]:
-    """Undoes what the Hub's copy changed, so that a download and the original files give the same run."""
+    """Undoes what is peculiar to this source, so that every source and the original files give the same run."""
+    if download.whole_pairs_only:
+        return (row if all(row) else ("", "") for row in rows)
     if download.pad_lines:
         return ((f" {line.strip()} \n" if line.strip() else " \n",) for (line,) in rows)
     names = {str(number): name for number, name in enumerate(download.label_names)}

@@ -30,7 +30,9 @@ def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
     for split, rows in read_splits(config, notes).items():
         examples = cleaner.examples(rows, split, held_out=split != "train" and not data.split)
         given[split] = write_rows(scratch / f"{split}.arrow", examples, width)
-        if not len(given[split]) and not data.classes:
+        if not len(given[split]) and config.corpus.kind == "hub" and split != "train":  # its labels are withheld
+            del given[split]
+        elif not len(given[split]) and not data.classes:
             raise UserError(f"The {split} data of {name} has no examples. Check the file, data.source and data.target.")
     labels = cleaner.classes() if config.task == "classification" else []
     tables = {
@@ -38,8 +40,10 @@ def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
         for split, rows in divide(given, config, notes).items()
     }
     for split, table in tables.items():
-        if not any(row[-1].strip() for row in rows_of(table)):
-            raise UserError(f"{name} leaves nothing for the {split} split. Add more text, or change data.split.")
+        if not any(all(map(str.strip, row)) for row in rows_of(table)):
+            raise UserError(
+                f"{name} leaves no text for the {split} split. Add more, or check data.split and the columns."
+            )
 
     published = _published_rows(config)
     partial = sum(cleaner.rows_read.values()) < sum(published.values())
