@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -14,3 +15,13 @@ def corpora():
     if not os.environ.get("ATTNLAB_DATA"):
         pytest.skip("needs real corpora: point ATTNLAB_DATA at them")
     return Path(os.environ["ATTNLAB_DATA"]).resolve()
+
+
+@pytest.fixture
+def messages(caplog):
+    """What attnlab tells the user."""
+    log = logging.getLogger("attnlab")
+    propagated, log.propagate = log.propagate, True
+    with caplog.at_level(logging.INFO, "attnlab"):
+        yield caplog
+    log.propagate = propagated

@@ -2,24 +2,41 @@
 
 import re
 
+from tokenizers import Regex
+
 from attnlab.config.schema import TASKS, RunConfig
 from attnlab.errors import UserError, suggest
+
+SMALLEST_BPE = 262
 
 
 def check(config: RunConfig) -> None:
     if config.model.architecture != "lstm":
         _check_transformer(config)
     elif config.model.d_model % 2 and config.task in ("translation", "summarization"):
-        raise UserError(f"model.d_model={config.model.d_model} must be even: the LSTM encoder's two directions share it.")
+        raise UserError(
+            f"model.d_model={config.model.d_model} must be even: the LSTM encoder's two directions share it."
+        )
     _check_training(config)
     if config.decode.beam > 1 and config.decode.temperature > 0:
         raise UserError("decode.beam searches and decode.temperature samples. Set decode.beam=1 to sample.")
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
         raise UserError(f"device={config.device} is not valid. Valid: auto, cpu, mps, cuda, cuda:0, cuda:1, ...")
+    _check_tokenizer(config)
+
+
+def _check_tokenizer(config: RunConfig) -> None:
+    if config.data.tokenizer == "bpe" and config.data.vocab_size < SMALLEST_BPE:
+        raise UserError(
+            f"data.vocab_size={config.data.vocab_size} is too small for BPE, which starts from the 256 bytes. "
+            f"It must be at least {SMALLEST_BPE}."
+        )
     try:
-        re.compile(config.data.word_pattern or "")
-    except re.error as error:
-        raise UserError(f"data.word_pattern={config.data.word_pattern} is not a regular expression: {error}.") from error
+        Regex(config.data.word_pattern or "")
+    except Exception as error:  # the library raises nothing narrower
+        raise UserError(
+            f"data.word_pattern={config.data.word_pattern} is not a regular expression: {error}."
+        ) from error
 
 
 def _check_transformer(config: RunConfig) -> None:
@@ -68,7 +85,9 @@ def _check_training(config: RunConfig) -> None:
         raise UserError("optimizer.lr=null is for optimizer=noam, which derives it. Give a number, such as 1e-3.")
     metrics = ("loss", *TASKS[config.task].metrics, "last")
     if train.select is not None and train.select not in metrics:
-        raise UserError(f"train.select={train.select} is not a metric of {config.task}. {suggest(train.select, metrics)}")
+        raise UserError(
+            f"train.select={train.select} is not a metric of {config.task}. {suggest(train.select, metrics)}"
+        )
 
 
 def _divisors(number: int) -> str:

@@ -79,7 +79,7 @@ class Download:
     sha256: str | None = None  # of a corpus that is one file
     columns: dict[str, str] = field(default_factory=dict)  # our name -> its name there
     label_names: tuple[str, ...] = ()  # where labels are stored as numbers
-    whole_pairs_only: bool = False  # many languages share the rows: one that lacks either side counts as blank
+    sparse: bool = False  # each row has only some languages; one that lacks either side counts as blank
     pad_lines: bool = False  # put back the space that the original has at each end of a line
 
 

@@ -28,7 +28,9 @@ def inherit(values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
             continue
         origin = find_origin(str(values[key]), str(values["output_dir"]))
         theirs = flatten({"model": asdict(origin.config.model), "data": asdict(origin.config.data)})
-        taken = [name for name in theirs if name in TOKENIZER_KEYS or (key == "init_from" and name.startswith("model."))]
+        taken = [
+            name for name in theirs if name in TOKENIZER_KEYS or (key == "init_from" and name.startswith("model."))
+        ]
         if key == "init_from" and values["model.architecture"] not in (None, theirs["model.architecture"]):
             raise UserError(
                 f"init_from={values[key]} has the {theirs['model.architecture']} architecture, "

@@ -22,6 +22,10 @@ INITS = ("pytorch", "xavier", "normal", "zero_output")
 
 TRANSFORMER = When("Transformers", lambda run: run.model.architecture != "lstm")
 TWO_STACKS = for_tasks("translation", "summarization")
+DEPTH_IS_OPEN = When(
+    "stacks without model.encoder_layers or model.decoder_layers",
+    lambda run: not (TWO_STACKS.holds(run) and run.model.encoder_layers and run.model.decoder_layers),
+)
 FEED_FORWARD = When("Transformers with model.ffn=true", lambda run: TRANSFORMER.holds(run) and run.model.ffn)
 NORMED = When("Transformers with a norm", lambda run: TRANSFORMER.holds(run) and run.model.norm != "none")
 PREDICTS_TOKENS = When("tasks that predict tokens", lambda run: run.task != "classification")
@@ -45,7 +49,7 @@ SOFTMAX = When(
 class ModelConfig:
     architecture: str = setting("enc_dec", "Set by `model=`; otherwise follows from the task", choices=ARCHITECTURES)
     d_model: int = setting(128, "Width of embeddings and hidden states", at_least=1)
-    layers: int = setting(2, "Layers in each stack", at_least=1, at_most=256)
+    layers: int = setting(2, "Layers in each stack", at_least=1, at_most=256, when=DEPTH_IS_OPEN)
     encoder_layers: int | None = setting(None, "Null: `layers`", at_least=1, at_most=256, when=TWO_STACKS)
     decoder_layers: int | None = setting(None, "Null: `layers`", at_least=1, at_most=256, when=TWO_STACKS)
 
@@ -96,6 +100,10 @@ class ModelConfig:
     @property
     def value_width(self) -> int:
         return self.d_v or self.d_model // self.heads
+
+    @property
+    def score_scale(self) -> float:
+        return float(self.key_width**-0.5) if self.scale_scores else 1.0
 
     @property
     def encoder_depth(self) -> int:

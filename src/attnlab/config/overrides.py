@@ -24,7 +24,7 @@ def prepare(argument: str) -> str:
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise UserError(f"{argument} is not a setting. Write key=value without spaces around =, as in model.pe=rope.")
-    if key not in (*KEYS, *GROUPS) and not key.startswith(("hydra.", "hydra/", "corpus.", "study.", "+", "~")):
+    if key not in (*KEYS, *GROUPS) and not key.startswith(("hydra.", "hydra/", "corpus.", "+", "~")):
         section = key.partition(".")[0]
         near = [known for known in KEYS if known.startswith(f"{section}.")]
         near = near or [known for known in KEYS if known.endswith(f".{key}")]
@@ -42,7 +42,9 @@ def parse(arguments: list[str]) -> list[Override]:
     try:
         return list(OverridesParser.create().parse_overrides(arguments))
     except HydraException as error:
-        raise UserError(f"Cannot read the argument {getattr(error, 'override', arguments)}: check its quotes.") from error
+        raise UserError(
+            f"Cannot read the argument {getattr(error, 'override', arguments)}: check its quotes."
+        ) from error
 
 
 def written(value: Any) -> str:
@@ -57,7 +59,13 @@ def command_line(program: str, arguments: list[str]) -> str:
 
 
 def _quoted(text: str) -> str:
-    if re.fullmatch(r"[A-Za-z_./][\w./-]*", text, re.ASCII) and text.lower() not in ("null", "true", "false", "nan", "inf"):
+    if re.fullmatch(r"[A-Za-z_./][\w./-]*", text, re.ASCII) and text.lower() not in (
+        "null",
+        "true",
+        "false",
+        "nan",
+        "inf",
+    ):
         return text
     return "'" + re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + ("\\'" if found[2] else ""), text) + "'"
 

@@ -72,7 +72,9 @@ class TrainConfig:
     label_smoothing: float = setting(0.0, "In the training objective, never in a reported loss", at_least=0, below=1)
     precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
     eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
-    select: str | None = setting(None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify")
+    select: str | None = setting(
+        None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify"
+    )
     patience: int | None = setting(None, "Stop after this many validations without a new best", at_least=1)
     average_last: int = setting(1, "Above 1: average the weights of the last validations instead", at_least=1)
     log_every: int = setting(20, "Steps between lines of metrics.jsonl", at_least=1, identity=False)

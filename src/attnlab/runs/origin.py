@@ -26,6 +26,14 @@ class Origin:
     def is_gpt2(self) -> bool:
         return self.record is None
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.record["data"].get("labels") or ()) if self.record else ()
+
+    @property
+    def target_language(self) -> str | None:
+        return self.record["data"].get("target_language") if self.record else None
+
     @cached_property
     def weights_checksum(self) -> str:
         return str(self.record["files"][WEIGHTS]) if self.record else checksum(self.folder / WEIGHTS)
@@ -51,7 +59,9 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
     if path.is_dir():
         raise UserError(f"{path / RUN} is missing, so {path} is not a run. Name one folder inside outputs/runs.")
     known = f" Runs there: {_some(folders)}." if folders else ""
-    raise UserError(f"{reference} is neither a run's folder nor the start of an id in {Path(output_dir, 'runs')}.{known}")
+    raise UserError(
+        f"{reference} is neither a run's folder nor the start of an id in {Path(output_dir, 'runs')}.{known}"
+    )
 
 
 def finished_runs(output_dir: str = "outputs") -> list[Path]:

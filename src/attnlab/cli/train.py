@@ -1,0 +1,112 @@
+"""Train one run, or a sweep."""
+
+import argparse
+import os
+import sys
+from importlib.util import find_spec
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from attnlab.cli import invocation
+from attnlab.config.build import show
+from attnlab.config.compose import CONF, HYDRA_ERRORS, Composer, explain
+from attnlab.config.overrides import GROUPS, prepare
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import settings
+from attnlab.errors import UserError
+
+FLAGS_WITH_VALUE = (
+    "--config-dir",
+    "-cd",
+    "--config-path",
+    "-cp",
+    "--config-name",
+    "-cn",
+    "--cfg",
+    "-c",
+    "--package",
+    "-p",
+    "--info",
+    "-i",
+)
+
+
+class _PastHydra(BaseException):
+    """Carries an error out of the task. Hydra would put a line of its own before an `Exception`."""
+
+
+@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
+def task(_: DictConfig) -> float | None:
+    """Composes again from the arguments, because the order of the layers matters. Returns the validation objective."""
+    from attnlab.launch.single import objective, run_single
+
+    try:
+        record = run_single(Composer(GlobalHydra.instance().config_loader()), list(HydraConfig.get().overrides.task))[1]
+    except (UserError, OSError) as error:
+        raise _PastHydra(error) from error
+    return None if record is None else objective(record)
+
+
+def main(arguments: list[str]) -> int:
+    if {"-h", "--help"} & set(arguments):
+        print(help_text())
+        return 0
+    flags, overrides = _split(arguments)
+    if not {"-sc", "--shell-completion"} & set(flags):
+        overrides = [prepare(each) for each in overrides]
+        if not any(each.startswith(("--config-", "-cd", "-cp")) for each in flags):
+            Composer().check_choices(overrides)
+    if "hydra/launcher=slurm" in overrides and find_spec("submitit") is None:
+        raise UserError("hydra/launcher=slurm needs an extra package: python -m pip install hydra-submitit-launcher")
+    if any(each.startswith("study=") for each in overrides) and not {"-m", "--multirun", "-c", "--cfg"} & set(flags):
+        flags.append("-m")
+    if sys.version_info >= (3, 14):  # Hydra's lazy help text fails a new check
+        argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us, and not Hydra's printer
+    sys.argv[1:] = [*overrides, *flags]
+    try:
+        task()
+    except _PastHydra as carrier:
+        raise carrier.args[0] from None
+    except HYDRA_ERRORS as error:
+        raise UserError(explain(error)) from error
+    return 0
+
+
+def help_text() -> str:
+    train = invocation("train")
+    groups = (
+        f"  {name + '=':11}{', '.join(sorted(each.stem for each in (CONF / name).glob('*.yaml')))}" for name in GROUPS
+    )
+    keys = (
+        f"  {each.key + '=' + show(each.default):30} {each.rule.help}"
+        + (f" ({', '.join(each.rule.choices)})" if each.rule.choices else "")
+        for each in settings(RunConfig())
+    )
+    return "\n".join(
+        [
+            f"usage: {train} [-m] [key=value ...]\n",
+            f"  {train} model=enc_dec data=iwslt",
+            f"  {train} -m model.pe=sin,rel,none seed=0,1,2",
+            f"  {train} study=heads data=multi30k dry_run=true\n",
+            "Groups:",
+            *groups,
+            "\nKeys, with the defaults that a corpus's recipe starts from:",
+            *keys,
+            "\nSweeps: hydra.launcher.workers=N, hydra.launcher.runs_per_gpu=N, hydra/launcher=slurm",
+            "--cfg job shows the composed files, --config-dir FOLDER adds your own, --hydra-help lists Hydra's flags.",
+        ]
+    )
+
+
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Flags may stand anywhere among the overrides."""
+    flags: list[str] = []
+    overrides: list[str] = []
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        is_value = before in FLAGS_WITH_VALUE and (before not in ("--info", "-i") or "=" not in argument)
+        (flags if argument.startswith("-") or is_value else overrides).append(argument)
+    return flags, overrides

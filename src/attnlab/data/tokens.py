@@ -1,0 +1,109 @@
+"""A corpus as token ids: flat arrays plus offsets, made once, kept on disk and memory-mapped."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock
+
+from attnlab.config.schema import RunConfig
+from attnlab.data.corpus import SPLITS, Corpus
+from attnlab.data.tokenizer import Tokenizer, learn_tokenizer
+from attnlab.runs.code import code_files
+from attnlab.runs.files import digest, write_atomically
+from attnlab.runs.records import TOKENIZER
+
+CHUNK_BYTES = 2**20
+MOST_BPE_ROWS = 250_000  # evenly spaced; more rows hardly change the merges
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Row i is ids[offsets[i] : offsets[i + 1]]."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]]) -> "Rows":
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32), np.cumsum([0, *map(len, rows)]))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def take(self, indices: np.ndarray, limit: int | None = None) -> list[list[int]]:
+        starts, ends = self.offsets[indices], self.offsets[indices + 1]
+        if limit is not None:
+            ends = np.minimum(ends, starts + limit)
+        return [self.ids[start:end].tolist() for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class Split:
+    texts: pa.Table
+    source: Rows
+    target: Rows | None  # None where the target is a label, or there is none
+
+
+def encode_split(texts: pa.Table, tokenizer: Tokenizer, task: str) -> Split:
+    """In memory, for a file that is only scored."""
+    rows = {column: Rows.of(tokenizer.encode(texts[column].to_pylist())) for column in _text_columns(task)}
+    return Split(texts, rows["source"], rows.get("target"))
+
+
+def load_tokens(
+    corpus: Corpus, config: RunConfig, given: Tokenizer | None = None
+) -> tuple[Tokenizer, dict[str, Split]]:
+    """With the tokenizer of an earlier model if `given`, else with one learnt from the training split."""
+    data, columns = config.data, _text_columns(config.task)
+    recipe = given.saved if given else [data.tokenizer, data.vocab_size, data.word_pattern, data.lowercase]
+    folder = corpus.folder / f"tokens-{digest([recipe, config.task, code_files(('data',))])}"
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / TOKENIZER).exists():
+            train = corpus.table("train")
+            every = -(-len(train) // MOST_BPE_ROWS) if data.tokenizer == "bpe" else 1
+            texts = (chunk[::every] for column in columns for chunk in _chunks(train[column]))
+            tokenizer = given or learn_tokenizer(texts, data, config.task)
+            for split in SPLITS:
+                for column in columns:
+                    _write_rows(folder / f"{split}-{column}", corpus.table(split)[column], tokenizer)
+            write_atomically(folder / TOKENIZER, tokenizer.saved.encode())  # last: it marks the folder as whole
+    splits = {}
+    for split in SPLITS:
+        rows = {column: _map_rows(folder / f"{split}-{column}") for column in columns}
+        splits[split] = Split(corpus.table(split), rows["source"], rows.get("target"))
+    return Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8")), splits
+
+
+def _text_columns(task: str) -> tuple[str, ...]:
+    return ("source", "target") if task in ("translation", "summarization", "qa") else ("source",)
+
+
+def _chunks(column: pa.ChunkedArray) -> Iterator[list[str]]:
+    rows = max(1, CHUNK_BYTES * len(column) // max(1, column.nbytes))
+    for start in range(0, len(column), rows):
+        yield column.slice(start, rows).to_pylist()
+
+
+def _write_rows(stem: Path, column: pa.ChunkedArray, tokenizer: Tokenizer) -> None:
+    lengths = [np.zeros(1, np.int64)]
+    with stem.with_suffix(".ids").open("wb") as file:
+        for texts in _chunks(column):
+            rows = Rows.of(tokenizer.encode(texts))
+            file.write(rows.ids.tobytes())
+            lengths.append(rows.lengths)
+        file.flush()
+        os.fsync(file.fileno())
+    write_atomically(stem.with_suffix(".offsets"), np.concatenate(lengths).cumsum(dtype=np.int64).tobytes())
+
+
+def _map_rows(stem: Path) -> Rows:
+    offsets = np.asarray(np.memmap(stem.with_suffix(".offsets"), np.int64, "r"))
+    ids = np.memmap(stem.with_suffix(".ids"), np.int32, "r") if offsets[-1] else np.zeros(0, np.int32)
+    return Rows(np.asarray(ids), offsets)

@@ -1,0 +1,1 @@
+"""Greedy search, sampling and beam search. They know a model by `step`, `head` and `state.select` alone."""

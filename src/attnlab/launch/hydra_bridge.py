@@ -1,0 +1,84 @@
+"""What the sweeper and launcher plugins do. They are thin, because Hydra imports every plugin at every start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn, JobStatus
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from attnlab.config.compose import Composer
+from attnlab.errors import UserError
+from attnlab.launch.plan import Job, Planner, clear_the_way
+from attnlab.launch.pool import export_source_path, run_jobs
+from attnlab.launch.single import objective, run_job
+from attnlab.launch.sweep import run_sweep
+from attnlab.runs.records import RUN, read_record
+
+
+@dataclass(frozen=True)
+class FrozenJobs:
+    """The task function for Hydra's own launchers. It runs the job as it was planned, not as they compose it again."""
+
+    jobs: list[Job]
+
+    def __call__(self, _: DictConfig) -> str | None:
+        """The cause, if the job fails. Returned, because a launcher stops waiting at the first exception."""
+        from attnlab.cli import show_messages
+        from attnlab.launch.execute import describe
+
+        show_messages()
+        try:
+            run_job(self.jobs[HydraConfig.get().job.num])
+        except Exception as error:
+            return describe(error)
+        return None
+
+
+def sweep(context: HydraContext, config: DictConfig, arguments: list[str]) -> None:
+    launcher = config.hydra.launcher
+
+    def launch(jobs: list[Job]) -> dict[str, str]:
+        if launcher._target_.endswith("attnlab_plugins.LocalLauncher"):
+            return run_jobs(jobs, launcher.workers, launcher.runs_per_gpu)
+        jobs = [job for job in jobs if not job.is_done]
+        if not jobs:
+            return {}
+        export_source_path()
+        other = Plugins.instance().instantiate_launcher(context, FrozenJobs(jobs), config)
+        overrides = [[each for each in job.overrides if not each.startswith("--")] for job in jobs]
+        try:
+            causes = [each.return_value for each in other.launch(overrides, initial_job_idx=0)]
+        except Exception as error:  # a job was lost, or the cluster refused; the records say which have finished
+            causes = [f"{type(error).__name__}: {error}"] * len(jobs)
+        return {job.folder.name: cause for job, cause in zip(jobs, causes, strict=True) if cause}
+
+    remote_device = None
+    if launcher._target_.endswith("SlurmLauncher"):
+        has_gpus = launcher.gpus_per_node or launcher.gpus_per_task or "gpu" in (launcher.gres or "")
+        remote_device = "cuda" if has_gpus else "cpu"
+    run_sweep(Composer(context.config_loader), arguments, launch, remote_device)
+
+
+def launch_for_search(context: HydraContext, batch: Sequence[Sequence[str]], **options: Any) -> list[JobReturn]:
+    """The local launcher under another sweeper, such as Optuna's, which wants each job's objective."""
+    composer = Composer(context.config_loader)
+    planner = Planner(composer.flags)
+    planned = [replace(planner.plan(composer.compose(list(each))), name=" ".join(each)) for each in batch]
+    if any(job.config.dry_run for job in planned):
+        raise UserError("dry_run=true needs the default sweeper: another one cannot go on without scores.")
+    jobs = {folder: clear_the_way(job) for folder, job in {job.folder: job for job in planned}.items()}
+    failures = run_jobs(list(jobs.values()), **options)
+    results = []
+    for job, overrides in zip(planned, batch, strict=True):
+        folder = jobs[job.folder].folder
+        result = JobReturn(overrides=overrides, working_dir=str(folder))
+        if folder.name in failures:
+            result.status, result.return_value = JobStatus.FAILED, UserError(failures[folder.name])
+        else:
+            result.status, result.return_value = JobStatus.COMPLETED, objective(read_record(folder / RUN))
+        results.append(result)
+    return results

@@ -1,0 +1,143 @@
+"""Everything about a run that can be settled before torch is imported: its data, its id, and what is left to do."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+
+from attnlab.config.build import changed
+from attnlab.config.compose import Composed
+from attnlab.config.schema import RunConfig
+from attnlab.config.size import check_size
+from attnlab.data.corpus import Corpus, stage_corpus
+from attnlab.errors import UserError
+from attnlab.launch.resources import gpus, has_mps, total_memory
+from attnlab.runs.code import code_files
+from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
+from attnlab.runs.identity import Identity, identify
+from attnlab.runs.origin import find_origin
+
+log = logging.getLogger("attnlab")
+ONCE_ONLY = ("force", "dry_run")  # never part of a command that is recorded for repeating
+
+
+@dataclass(frozen=True)
+class Job:
+    """Frozen at planning, so editing a YAML file in mid-sweep changes nothing."""
+
+    config: RunConfig
+    corpus: Corpus
+    identity: Identity
+    folder: Path
+    overrides: tuple[str, ...]
+    state: str  # from `inspect_run`, when it was planned
+    concurrent_jobs: int = 1
+    name: str = ""  # in the sweep's display
+
+    @property
+    def is_done(self) -> bool:
+        return self.state in DONE and not self.config.force
+
+
+@dataclass
+class Planner:
+    flags: list[str] = field(default_factory=list)
+    remote_device: str | None = None  # what `device=auto` means on a cluster; None: the runs train here
+    code: dict[str, str] = field(default_factory=code_files)
+    _said: set[str] = field(default_factory=set)
+    _corpora: dict[Any, Corpus | UserError] = field(default_factory=dict)
+
+    def plan(self, composed: Composed) -> Job:
+        config = self._on_device(composed.config)
+        check_size(config, total_memory() if config.device == "cpu" and not self.remote_device else None)
+        reading = (config.data, config.task, config.output_dir)
+        if reading not in self._corpora:
+            try:
+                self._corpora[reading] = stage_corpus(config)
+            except UserError as error:  # kept, or each cell would wait for the same dead network
+                self._corpora[reading] = error
+        corpus = self._corpora[reading]
+        if isinstance(corpus, UserError):
+            raise corpus
+        identity = identify(config, corpus.fingerprints, self._weights(config, corpus), self.code)
+        for text in (*composed.notices, *corpus.notes):
+            self.say(text)
+        folder = self._folder(config, identity)
+        overrides = [each for each in composed.overrides if each.partition("=")[0] not in ONCE_ONLY]
+        return Job(config, corpus, identity, folder, (*self.flags, *overrides), inspect_run(folder)[0])
+
+    def say(self, text: str, topic: str | None = None) -> None:
+        """Once, however many cells it concerns."""
+        if (topic or text) not in self._said:
+            self._said.add(topic or text)
+            log.info(text)
+
+    def _on_device(self, config: RunConfig) -> RunConfig:
+        """Precision is part of the id, so `auto` is resolved now."""
+        device, precision = config.device, config.train.precision
+        if self.remote_device:
+            device, has_bf16 = self.remote_device if device == "auto" else device, [True]
+        else:
+            has_bf16 = [] if device in ("cpu", "mps") else gpus(config.output_dir)
+            if device == "auto":
+                device = "cuda" if has_bf16 else "auto" if has_mps() else "cpu"  # torch has the last word on MPS
+            if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= len(has_bf16):
+                raise UserError(f"device={device} is not there: PyTorch sees {len(has_bf16)} GPUs. Use device=auto.")
+            if device == "mps" and not has_mps():
+                raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
+        if precision == "auto":
+            precision = ("bf16" if all(has_bf16) else "fp16") if device.startswith("cuda") else "fp32"
+        return changed(config, {"device": device, "train.precision": precision})
+
+    def _weights(self, config: RunConfig, corpus: Corpus) -> dict[str, str]:
+        named = {"init_from": config.init_from, "distill.teacher": config.distill.teacher}
+        origins = {key: find_origin(name, config.output_dir) for key, name in named.items() if name is not None}
+        teacher = origins.get("distill.teacher")
+        if teacher and (teacher.config.task, teacher.labels) != (config.task, corpus.labels):
+            raise UserError(
+                f"distill.teacher={config.distill.teacher} learnt {teacher.config.task}"
+                f"{' with other labels' * (teacher.config.task == config.task)}. Choose a run of this task and data."
+            )
+        return {key: origin.weights_checksum for key, origin in origins.items()}
+
+    def _folder(self, config: RunConfig, identity: Identity) -> Path:
+        folder = Path(config.output_dir).expanduser().absolute() / "runs" / identity.id
+        if inspect_run(folder)[0] in DONE:
+            return folder
+        others = [(each, *inspect_run(each)) for each in other_versions(folder, identity.stem)]
+        others.sort(key=lambda other: other[1] not in DONE)
+        for other, state, record in others:
+            if record is None or (folder.exists() and (state not in DONE or config.stale != "keep")):
+                continue
+            before = record.get("code", {}).get("files", {})
+            edited = sorted(
+                name for name in before.keys() | self.code.keys() if before.get(name) != self.code.get(name)
+            )
+            files = ", ".join(edited[:3]) + (" and more" if len(edited) > 3 else "")
+            if config.stale == "keep":
+                self.say(f"stale=keep: using runs made before {files} changed.")
+                return other
+            self.say(f"{files} changed since {other.name}, so this is a new run beside it (stale=keep reuses).", files)
+            break
+        return folder
+
+
+def clear_the_way(job: Job) -> Job:
+    """Apply `force` and `tag` to what is there already. Done once, so a requeued job resumes like any other."""
+    config = job.config
+    if job.state == "new" or not (config.force or (config.tag and job.is_done)):
+        return replace(job, config=replace(config, force=False))
+    try:
+        with lock_for(job.folder).acquire(timeout=1):
+            if config.force:
+                log.info(f"Moved the earlier run to {move_aside(job.folder)}")
+                folder = job.folder.with_name(job.identity.id)
+                return replace(job, config=replace(config, force=False), folder=folder, state="new")
+            record = inspect_run(job.folder)[1] or {}
+            if job.folder.name == job.identity.id and record["config"].get("tag") != config.tag:
+                amend_record(job.folder, config=record["config"] | {"tag": config.tag})
+            return job
+    except Timeout as error:
+        raise UserError(f"Another process is working on {job.folder.name}. Stop it, or wait for it.") from error

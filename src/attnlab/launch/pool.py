@@ -1,0 +1,181 @@
+"""Running jobs side by side on this machine, each in its own process."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from filelock import Timeout
+
+from attnlab.cli import IN_CHECKOUT
+from attnlab.config.size import estimate_bytes
+from attnlab.errors import UserError
+from attnlab.launch.display import Display, Status
+from attnlab.launch.plan import Job
+from attnlab.launch.resources import free_memory, gpus, usable_cores
+from attnlab.launch.single import score_text
+from attnlab.runs.code import PACKAGE
+from attnlab.runs.folder import amend_record, inspect_run, lock_for
+from attnlab.runs.records import RUN, read_record
+
+log = logging.getLogger("attnlab")
+STOP_SECONDS = 60  # for saving, before a worker is killed
+# Slow imports, paid once. No tensor, tokenizer or CUDA work is done in the server, so forking from it is safe.
+PRELOAD = ["attnlab.launch.worker", "torch._dynamo", "matplotlib.backends.backend_agg"]
+
+
+@dataclass
+class Worker:
+    job: Job
+    process: Any
+    slot: str  # the device that it has leased
+    error: str | None = None
+
+
+def plan_slots(jobs: list[Job], workers: int | None, runs_per_gpu: int) -> list[str]:
+    """A device for each worker. Finished jobs count too, so a resumed sweep gets the thread count that it had."""
+    for name, value in (("workers", workers), ("runs_per_gpu", runs_per_gpu)):
+        if value is not None and value < 1:
+            raise UserError(f"hydra.launcher.{name}={value} is not valid: it must be at least 1.")
+    devices = {job.config.device for job in jobs}
+    if devices == {"cpu"}:
+        by_cores = usable_cores() // max(job.config.threads or 1 for job in jobs)
+        by_memory = int(free_memory() // max(estimate_bytes(job.config) for job in jobs))
+        slots = ["cpu"] * max(1, min(by_cores, by_memory))
+    elif devices == {"cuda"}:
+        slots = [f"cuda:{card}" for card in range(len(gpus(jobs[0].config.output_dir)))] * runs_per_gpu
+    else:  # one named card, Apple's GPU, or a mixture
+        slots = ["cuda"] * runs_per_gpu
+    return [slots[index % len(slots)] for index in range(min(workers or len(slots), len(jobs)))]
+
+
+def run_jobs(jobs: list[Job], workers: int | None = None, runs_per_gpu: int = 1) -> dict[str, str]:
+    """Returns the cause of each failure, by run id."""
+    free = plan_slots(jobs, workers, runs_per_gpu)
+    concurrent, waiting = len(free), deque(job for job in jobs if not job.is_done)
+    if not waiting:
+        return {}
+    context = _context(any(job.config.task == "classification" for job in waiting))
+    running: dict[Connection, Worker] = {}
+    failures: dict[str, str] = {}
+    said: set[tuple[int, str]] = set()
+    stop_signal = signal.SIGINT
+
+    def stop(number: int, _: object) -> None:
+        nonlocal stop_signal
+        stop_signal = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with Display(len(waiting)) as display:
+            while waiting or running:
+                while waiting and free:
+                    job, slot = waiting.popleft(), free.pop(0)
+                    config = replace(
+                        job.config,
+                        device=slot if job.config.device == "cuda" else job.config.device,
+                        threads=job.config.threads or max(1, usable_cores() // concurrent),
+                    )
+                    ours, theirs = context.Pipe()
+                    job = replace(job, config=config, concurrent_jobs=concurrent)
+                    process = context.Process(target=_work, args=(job, theirs))
+                    display.begin(job.name)
+                    process.start()
+                    running[ours] = Worker(job, process, slot)
+                    theirs.close()
+                for connection in wait(list(running)):
+                    worker = running[connection]  # type: ignore[index]
+                    try:
+                        message = connection.recv()  # type: ignore[union-attr]
+                    except (EOFError, OSError):
+                        free.append(running.pop(connection).slot)  # type: ignore[call-overload]
+                        outcome = _collect(worker, failures)
+                        connection.close()  # type: ignore[union-attr]
+                        display.end(worker.job.name)
+                        log.info(f"[{display.ended}/{display.jobs}] {worker.job.name}: {outcome}")
+                        continue
+                    if isinstance(message, Status):
+                        display.update(worker.job.name, message)
+                    elif isinstance(message, str):
+                        worker.error = message
+                    elif message not in said:
+                        said.add(message)
+                        log.log(*message)
+    except KeyboardInterrupt:
+        _stop_all(running)
+        log.info("Stopped, with the work so far saved. Repeat the command to go on.")
+        raise SystemExit(128 + stop_signal) from None
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return failures
+
+
+def export_source_path() -> None:
+    """In a checkout that is not installed, new Python processes must be told where attnlab is."""
+    paths = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
+    if IN_CHECKOUT and str(PACKAGE.parent) not in paths:
+        os.environ["PYTHONPATH"] = os.pathsep.join([str(PACKAGE.parent), *paths])
+
+
+def _work(job: Job, connection: Connection) -> None:
+    from attnlab.launch.worker import work  # the launcher itself never imports torch
+
+    work(job, connection)
+
+
+def _context(classifies: bool) -> Any:
+    export_source_path()
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOAD + ["sklearn.metrics"] * classifies)
+    # Ctrl-C reaches the whole process group, and must not break off the server's imports.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return context
+
+
+def _collect(worker: Worker, failures: dict[str, str]) -> str:
+    """What became of a job whose process has ended."""
+    worker.process.join()
+    code, folder = worker.process.exitcode, worker.job.folder
+    worker.process.close()
+    state, record = inspect_run(folder)
+    if record and state == "finished":
+        metric = record["objective"]["metric"]
+        return f"validation {metric} {score_text(record['metrics']['validation'][metric])}"
+    if state == "diverged":
+        return state
+    killed = "was killed, perhaps for lack of memory (try hydra.launcher.workers=1)"
+    failures[folder.name] = worker.error or f"Its process {killed if code == -9 else f'ended with code {code}'}."
+    with suppress(Timeout, UserError), lock_for(folder).acquire(timeout=0):
+        if read_record(folder / RUN)["status"] == "running":
+            amend_record(folder, status="failed", error=failures[folder.name])
+    return "failed"
+
+
+def _stop_all(running: dict[Connection, Worker]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave workers behind
+    for connection in running:
+        with suppress(OSError):
+            connection.send("stop")
+    deadline = time.monotonic() + STOP_SECONDS
+    for worker in running.values():
+        worker.process.join(max(0, deadline - time.monotonic()))
+        if worker.process.is_alive():
+            worker.process.kill()

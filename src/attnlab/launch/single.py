@@ -1,0 +1,94 @@
+"""A command that makes one run."""
+
+import logging
+import math
+import os
+from pathlib import Path
+
+from attnlab.config.compose import Composer, check_effects
+from attnlab.errors import UserError
+from attnlab.launch.display import Display
+from attnlab.launch.plan import Job, Planner, clear_the_way
+from attnlab.runs.files import read_json
+from attnlab.runs.records import PROBES, RUN, Record, read_record
+
+log = logging.getLogger("attnlab")
+
+
+def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | None]:
+    """The record is None after a dry run, and in all but the first process of `torchrun`."""
+    follows = os.environ.get("RANK", "0") != "0" and "LOCAL_RANK" in os.environ
+    if follows:
+        log.setLevel(logging.ERROR)
+    composed = composer.compose(overrides)
+    check_effects([composed])
+    job = Planner(composer.flags).plan(composed)
+    if job.config.dry_run:
+        if not follows:
+            _show_parameters(job)
+        return job, None
+    if "LOCAL_RANK" in os.environ:  # every process takes part, and the leader tells them whether there is work
+        run_job(job if follows else clear_the_way(job), quiet=follows)
+    elif (job := clear_the_way(job)).is_done:
+        log.info(f"{job.folder.name} is {job.state} already, and is reused. force=true trains it again.")
+    else:
+        run_job(job)
+    if follows:
+        return job, None
+    record = read_record(job.folder / RUN) if (job.folder / RUN).exists() else {}
+    if record.get("status") not in ("finished", "diverged"):
+        raise UserError(f"{job.folder.name} was stopped. Repeat the command to go on.")
+    print(summary(job.folder, record))
+    return job, record
+
+
+def run_job(job: Job, quiet: bool = False) -> None:
+    from attnlab.launch.execute import execute
+
+    if quiet:
+        execute(job)
+        return
+    with Display() as display:
+        display.begin(job.name)
+        execute(job, lambda status: display.update(job.name, status))
+
+
+def objective(record: Record) -> float:
+    """The headline validation score, for Hydra's search sweepers. A diverged run scores worst."""
+    goal = record["objective"]
+    value = record["metrics"]["validation"].get(goal["metric"])
+    return float(value) if value is not None else math.inf if goal["direction"] == "min" else -math.inf
+
+
+def summary(folder: Path, record: Record) -> str:
+    if record["status"] == "diverged":
+        return f"Diverged: {record['error']}. A lower optimizer.lr or a longer warm-up may help.\nRun folder: {shown(folder)}"
+    lines = [f"  {probe['input']!r}\n    -> {probe['output']!r}" for probe in read_json(folder / PROBES)]
+    flags = "".join(f" ({flag})" for flag in ("synthetic", "subset") if record["data"][flag])
+    lines = ["Samples:", *lines, f"Scores on {record['data']['name']}{flags}:"]
+    for split, scores in record["metrics"].items():
+        lines.append(f"  {split:10} " + "  ".join(f"{name} {score_text(value)}" for name, value in scores.items()))
+    lines += [f"  {name} signature: {text}" for name, text in record["signatures"].items() if name != "bleu_lowercase"]
+    if record["tokens_per_second"]:
+        lines.append(f"Trained for {record['train_seconds']:,.0f} s at {record['tokens_per_second']:,.0f} tokens/s.")
+    return "\n".join([*lines, f"Run folder: {shown(folder)}"])
+
+
+def score_text(value: float | None) -> str:
+    return "inf" if value is None else f"{value:.4f}" if abs(value) < 10 else f"{value:.2f}"
+
+
+def shown(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _show_parameters(job: Job) -> None:
+    import torch
+
+    from attnlab.model.inspection import parameter_table
+    from attnlab.training.setup import prepare_task
+
+    task = prepare_task(job.config, job.corpus)[0]
+    with torch.device("meta"):  # shapes without memory
+        print(parameter_table(task.build_model()))
+    log.info(f"Dry run of {job.folder.name} ({job.state}): nothing was trained.")

@@ -1,0 +1,51 @@
+"""PyTorch's fused attention kernel, and the start-up check that lets it stand in for `attention`."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from itertools import product
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from attnlab.model import attention as textbook
+
+log = logging.getLogger("attnlab")
+
+
+def fused_attention(
+    q: Tensor, k: Tensor, v: Tensor, scale: float, visible: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
+    mask = visible
+    if bias is not None:
+        mask = bias.to(q.dtype) if visible is None else torch.where(visible, bias.to(q.dtype), -torch.inf)
+    return F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
+
+
+def attention_is_unedited() -> bool:
+    return _agrees(textbook.attention)
+
+
+@cache
+def _agrees(function: Callable[..., tuple[Tensor, Tensor]]) -> bool:
+    # Long and sharp inputs too, or an edit that keeps the top 64 keys or caps large scores would pass.
+    with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+        torch.default_generator.manual_seed(0)
+        agrees = all(_agrees_on(function, *case) for case in product((5, 150), (1.0, 30.0), (False, True)))
+    if not agrees:
+        log.info("attention() differs from PyTorch's fused kernel, so your version runs, and the kernel does not.")
+    return agrees
+
+
+def _agrees_on(function: Callable[..., tuple[Tensor, Tensor]], length: int, sharpness: float, masked: bool) -> bool:
+    q, k, v = (torch.randn(2, 2, length, 8, dtype=torch.float64, device="cpu", requires_grad=True) for _ in range(3))
+    visible = torch.ones(length, length, dtype=torch.bool, device="cpu").tril() if masked else None
+    bias = torch.randn(1, 2, length, length, dtype=torch.float64, device="cpu") if masked else None
+    arguments = (q, k, v, sharpness / 8**0.5, visible, bias)
+    try:
+        outputs = [function(*arguments)[0], fused_attention(*arguments)]
+        ours, theirs = ([output, *torch.autograd.grad(output.square().sum(), (q, k, v))] for output in outputs)
+        return all(torch.allclose(a, b, atol=1e-7, rtol=1e-7) for a, b in zip(ours, theirs, strict=True))
+    except RuntimeError:  # an edit may assume the model's own sizes; a real fault shows again in training
+        return False

@@ -1,0 +1,37 @@
+"""Looking inside a model: its parameters, and its attention weights."""
+
+from collections import Counter, defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from attnlab.model.variants import Full
+
+
+def count_parameters(model: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def parameter_table(model: nn.Module) -> str:
+    """A line a module. A tied matrix counts once, where it first appears."""
+    counts: Counter[str] = Counter()
+    for name, parameter in model.named_parameters():
+        counts[name.rpartition(".")[0].replace(".sublayer", "") or name] += parameter.numel()
+    rows = [*counts.items(), ("Total", counts.total())]
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(f"{name:<{width}} {count:>14,}" for name, count in rows)
+
+
+@torch.no_grad()
+def attention_maps(model: nn.Module, *inputs: Tensor) -> dict[str, Tensor]:
+    """For a batch of one: `encoder`, `decoder` or `cross` -> weights (layers, H, T, S)."""
+    variants = {name: module for name, module in model.named_modules() if isinstance(module, Full)}
+    maps: dict[str, list[Tensor]] = defaultdict(list)
+    try:
+        for name, variant in variants.items():
+            variant.recorded = maps["cross" if "cross_attention" in name else name.partition(".")[0]]
+        model(*inputs)
+    finally:
+        for variant in variants.values():
+            variant.recorded = None
+    return {kind: torch.cat(layers).float().cpu() for kind, layers in maps.items()}

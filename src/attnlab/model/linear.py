@@ -1,0 +1,65 @@
+"""`nn.Linear`, through the faster of the two matrix libraries inside PyTorch.
+
+PyTorch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it.
+"""
+
+import platform
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+ONEDNN_IS_FASTER = (
+    platform.system() == "Linux"
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and b"AuthenticAMD" in Path("/proc/cpuinfo").read_bytes()
+)
+SMALLEST_PRODUCT = 2**20  # multiplications; below this, oneDNN's set-up costs more than it saves
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        if _suits_onednn(x, self.weight) and not torch.is_autocast_enabled("cpu"):
+            return _OneDnnLinear.apply(x, self.weight, self.bias)
+        return F.linear(x, self.weight, self.bias)
+
+
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias, outside autograd."""
+    if _suits_onednn(x, weight):
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return F.linear(x, weight, bias)
+
+
+def weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
+    """output_gradient.T @ x. oneDNN copies a transposed left factor, so the narrower one goes there."""
+    if output_gradient.shape[1] <= x.shape[1] or not _suits_onednn(x, x):
+        return product(output_gradient.T, x.T)
+    return product(x.T, output_gradient.T).T
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    return (
+        ONEDNN_IS_FASTER
+        and x.is_cpu
+        and x.dtype == torch.float32
+        and x.numel() * weight.shape[0] >= SMALLEST_PRODUCT
+        and not torch.compiler.is_compiling()
+    )
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        x, weight = context.saved_tensors
+        rows = gradient.flatten(0, -2)
+        bias_gradient = rows.sum(0) if context.needs_input_grad[2] else None
+        return product(rows, weight.T).view_as(x), weight_gradient(rows, x.flatten(0, -2)), bias_gradient

@@ -1,0 +1,74 @@
+"""Cross-entropy on hidden states, without ever holding all the logits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from attnlab.model.linear import product, weight_gradient
+
+CHUNK_LOGITS = 2**21  # about 8 MB of logits at a time
+FEWEST_ROWS = 256
+
+
+@dataclass
+class Loss:
+    """Sums, not means: the loop divides once, across accumulation and processes."""
+
+    objective: Tensor  # what is minimised
+    nll: Tensor  # the plain negative log-likelihood, which is what is reported
+
+
+def cross_entropy(hidden: Tensor, head: nn.Linear, targets: Tensor, smoothing: float = 0.0) -> Loss:
+    """hidden: (N, D); targets: (N,)."""
+    if hidden.is_cpu and head.bias is None and hidden.dtype != torch.float64:
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else hidden.dtype
+        return Loss(*_ChunkedCrossEntropy.apply(hidden.to(dtype), head.weight.to(dtype), targets, smoothing))
+    return plain_cross_entropy(head(hidden), targets, smoothing)
+
+
+def plain_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Loss:
+    """The target has probability 1 - smoothing, and the rest is spread over all classes."""
+    log_probabilities = logits.log_softmax(dim=-1, dtype=torch.promote_types(logits.dtype, torch.float32))
+    nll = F.nll_loss(log_probabilities, targets, reduction="sum")
+    objective = (1 - smoothing) * nll - smoothing * log_probabilities.mean(dim=-1).sum() if smoothing else nll
+    return Loss(objective, nll.detach())
+
+
+class _ChunkedCrossEntropy(torch.autograd.Function):
+    """The gradient of the logits is softmax - target distribution, so each chunk is finished while in the cache."""
+
+    @staticmethod
+    def forward(
+        context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        chunks = max(1, len(hidden) // max(FEWEST_ROWS, CHUNK_LOGITS // len(weight)))
+        log_normaliser = torch.zeros(())
+        hidden_gradients, gradient = [], torch.zeros(weight.shape)
+        for rows in hidden.tensor_split(chunks):
+            logits = product(rows, weight)
+            largest = logits.amax(dim=-1).float()
+            probabilities = torch.softmax(logits, dim=-1, out=logits)
+            # log Z = logit - log(probability) for any class, and the likeliest cannot underflow.
+            log_normaliser += (largest - probabilities.amax(dim=-1).float().log()).sum()
+            hidden_gradients.append(product(probabilities, weight.T))
+            gradient += weight_gradient(probabilities, rows)
+
+        # The target distribution's share needs no logits: it is a row of the weights, or their mean.
+        hidden, weight = hidden.float(), weight.float()
+        target_rows = weight.index_select(0, targets)
+        expected = torch.lerp(target_rows, weight.mean(dim=0), smoothing)
+        gradient.index_add_(0, targets, hidden, alpha=smoothing - 1).sub_(
+            hidden.sum(dim=0), alpha=smoothing / len(weight)
+        )
+        context.save_for_backward(torch.cat(hidden_gradients) - expected, gradient)
+        nll = log_normaliser - (hidden * target_rows).sum()
+        context.mark_non_differentiable(nll)
+        return log_normaliser - (hidden * expected).sum(), nll
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        hidden_gradient, gradient = context.saved_tensors
+        return hidden_gradient * scale, gradient * scale, None, None

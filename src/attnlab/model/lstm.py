@@ -1,0 +1,71 @@
+"""Recurrent baselines from nn.LSTM, to set beside the Transformers."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from attnlab.config.model import ModelConfig
+from attnlab.model.base import PADDING, Model
+from attnlab.model.cache import State
+from attnlab.model.dropout import Dropout
+from attnlab.model.linear import Linear
+from attnlab.model.variants import Full
+
+
+def lstm_layers(width: int, depth: int, both_ways: bool = False) -> nn.ModuleList:
+    """One nn.LSTM a layer, with our dropout between them: cuDNN's own cannot be seeded again on resume."""
+    hidden = width // 2 if both_ways else width
+    return nn.ModuleList(nn.LSTM(width, hidden, batch_first=True, bidirectional=both_ways) for _ in range(depth))
+
+
+class RecurrentLanguageModel(Model):
+    """It sees the same windows of text as a Transformer, and carries no state from one to the next."""
+
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__(config, vocab_size)
+        self.dropout = Dropout(config.dropout, config.cheap_dropout)
+        self.decoder = lstm_layers(config.d_model, config.decoder_depth)
+
+    def forward(self, *tokens: Tensor) -> Tensor:
+        """tokens: (B, T), after the source if there is one."""
+        return self.step(tokens[-1], self.start(*tokens[:-1]))
+
+    def step(self, tokens: Tensor, state: State) -> Tensor:
+        x = self.embedding(tokens)
+        for layer in self.decoder:
+            past = state.past[layer]
+            x, (hidden, cell) = layer(self.dropout(x), (past["hidden"][None], past["cell"][None]) if past else None)
+            past.update(hidden=hidden[0], cell=cell[0])
+        state.length += tokens.shape[1]
+        return self.dropout(x)
+
+
+class RecurrentEncoderDecoder(RecurrentLanguageModel):
+    """A two-way encoder, and global attention with the "general" score (Luong et al. 2015), without input feeding."""
+
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__(config, vocab_size)
+        self.source_embedding = self.second_embedding()
+        self.encoder = lstm_layers(config.d_model, config.encoder_depth, both_ways=True)
+        self.key = Linear(config.d_model, config.d_model, bias=False)
+        self.cross_attention = Full(replace(config, heads=1, scale_scores=False), causal=False)
+        self.combine = Linear(2 * config.d_model, config.d_model)
+        self.norm = nn.LayerNorm(config.d_model)  # tanh alone is too small for a tied head
+
+    def start(self, source: Tensor | None = None) -> State:
+        assert source is not None
+        present = source != PADDING
+        lengths = present.sum(dim=1).clamp(min=1).cpu()
+        x = self.source_embedding(source)
+        for layer in self.encoder:
+            packed = pack_padded_sequence(self.dropout(x), lengths, batch_first=True, enforce_sorted=False)
+            x, _ = pad_packed_sequence(layer(packed)[0], batch_first=True, total_length=source.shape[1])
+        memory = {"k": self.key(x)[:, None], "v": x[:, None], "visible": present[:, None, None, :]}
+        return State(source={self: memory}, source_of_row=torch.arange(len(source), device=source.device))
+
+    def step(self, tokens: Tensor, state: State) -> Tensor:
+        hidden, memory = super().step(tokens, state), state.source[self]
+        context = self.cross_attention.attend(hidden[:, None], memory["k"], memory["v"], memory["visible"])[:, 0]
+        return self.norm(torch.tanh(self.combine(torch.cat([hidden, context], dim=-1))))

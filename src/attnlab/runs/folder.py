@@ -1,0 +1,56 @@
+"""The state of a run's folder, its lock, and moving it aside."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+from filelock import FileLock
+
+from attnlab.errors import UserError
+from attnlab.runs.files import checksum, read_json, write_json
+from attnlab.runs.records import RUN, Record, read_record
+
+DONE = ("finished", "diverged")  # a diverged run is a result, and is not tried again
+
+
+def inspect_run(folder: Path) -> tuple[str, Record | None]:
+    """`new`, `finished`, `diverged`, `unfinished` or `damaged`, and the record if it can be read."""
+    if not (folder / RUN).exists():
+        return "new", None
+    try:
+        read_json(folder / RUN)
+    except UserError:
+        return "damaged", None
+    record = read_record(folder / RUN)  # a newer format is refused, never replaced
+    if record.get("status") not in DONE:
+        return "unfinished", record
+    files = record.get("files", {})
+    is_whole = all((folder / name).is_file() and checksum(folder / name) == files[name] for name in files)
+    return (record["status"] if is_whole else "damaged"), record
+
+
+def lock_for(folder: Path) -> FileLock:
+    """Held by the operating system, so it ends with its process. It lives outside the folder, which may be copied."""
+    locks = folder.parent.parent / "locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    return FileLock(locks / f"{folder.name}.lock")
+
+
+def move_aside(folder: Path) -> Path:
+    """The caller holds the lock."""
+    target = folder.parent.parent / "replaced" / f"{folder.name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    target.parent.mkdir(exist_ok=True)
+    return folder.rename(target)
+
+
+def amend_record(folder: Path, **fields: object) -> None:
+    """The caller holds the lock."""
+    write_json(folder / RUN, read_record(folder / RUN) | fields)
+
+
+def other_versions(folder: Path, stem: str) -> list[Path]:
+    """The same run as made by other code, the newest first."""
+    found = (each for each in folder.parent.glob(f"{stem}*/{RUN}") if each.parent != folder)
+    records = [each for each in found if re.fullmatch(r"[0-9a-f]+", each.parent.name.removeprefix(stem))]
+    return [each.parent for each in sorted(records, key=lambda path: path.stat().st_mtime, reverse=True)]

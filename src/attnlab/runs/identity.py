@@ -1,0 +1,45 @@
+"""A run's id: a readable prefix, a hash of its settings, seed and data, and a hash of the code."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import settings
+from attnlab.runs.files import digest
+
+CODE_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Identity:
+    settings: dict[str, Any]  # those that affect the result and differ from the dataclass defaults, the seed aside
+    group: str  # shared by runs that differ in seed and code alone
+    stem: str  # the id without the code's part
+    code: dict[str, str]  # a fingerprint a source file
+
+    @property
+    def code_fingerprint(self) -> str:
+        return digest(self.code, CODE_DIGITS)
+
+    @property
+    def id(self) -> str:
+        return self.stem + self.code_fingerprint
+
+
+def identify(config: RunConfig, data: dict[str, str], weights: dict[str, str], code: dict[str, str]) -> Identity:
+    """`data` has each split's fingerprint, and `weights` the checksums for `init_from` and `distill.teacher`."""
+    differing = {
+        each.key: list(each.value) if isinstance(each.value, tuple) else each.value
+        for each in settings(config)
+        if each.rule.identity and each.value != each.default and each.key != "seed"
+    } | weights
+    group = digest([differing, data])
+    model = config.model
+    words = [slug(config.data.name), model.architecture, *([] if model.architecture == "lstm" else [slug(model.pe)])]
+    return Identity(differing, group, f"{'-'.join(words)}-s{config.seed}-{digest([group, config.seed], 10)}", code)
+
+
+def slug(text: str) -> str:
+    """Safe as a folder name on every system."""
+    return re.sub(r"[^\w.+]+", "_", text).strip("_.")[:40] or "data"

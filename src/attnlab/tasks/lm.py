@@ -1,0 +1,84 @@
+"""Language modelling: predict each token from those before it."""
+
+import copy
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+import torch
+
+from attnlab.config.schema import DecodeConfig
+from attnlab.data.tokens import Split
+from attnlab.decoding.request import Request
+from attnlab.decoding.sampling import sample_steps
+from attnlab.model.base import Model
+from attnlab.tasks.base import Evaluation, Prediction, log
+from attnlab.tasks.batch import IGNORED, Batch, padded
+from attnlab.tasks.windows import Windowed
+
+NEW_TOKENS = 100
+
+
+class LanguageModelling(Windowed):
+    @cached_property
+    def opening(self) -> int:
+        """What the very first token is predicted from: the end of a line."""
+        return (self.tokenizer.encode(["\n"])[0] or [self.tokenizer.bos])[0]
+
+    def collate(self, split: Split, indices: np.ndarray, epoch: int | None) -> Batch:
+        ids, starts = split.source.ids, self.starts(split, indices, epoch)
+        targets = [ids[start : start + self.max_length].tolist() for start in starts]
+        inputs = [
+            [ids[start - 1] if start else self.opening, *row[:-1]] for start, row in zip(starts, targets, strict=True)
+        ]
+        return Batch.of((padded(inputs, self.tokenizer.pad),), padded(targets, IGNORED), sum(map(len, targets)))
+
+    def evaluate(self, model: Model, split: Split, decode: DecodeConfig | None) -> Evaluation:
+        evaluation = super().evaluate(model, split, decode)
+        metrics, ids = evaluation.metrics, split.source.ids
+        unknown = int(np.count_nonzero(ids == self.tokenizer.unknown))
+        if unknown or self.tokenizer.lowercases or self.config.data.tokenizer == "word":
+            metrics["unknown_rate"] = unknown / len(ids)  # bits a character would reward losing text
+        else:
+            characters = pc.sum(pc.utf8_length(split.texts["source"])).as_py()
+            metrics["bits_per_character"] = metrics["loss"] * len(ids) / characters / math.log(2)
+        for context in self.config.data.eval_contexts if decode else ():
+            longer = copy.copy(self)
+            longer.max_length = context
+            scores = longer.evaluate(model, split, None).metrics
+            metrics |= {f"loss_at_{context}": scores["loss"], f"perplexity_at_{context}": scores["perplexity"]}
+        return evaluation
+
+    def predict(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
+        """The continuations, without their prompts."""
+        generator = torch.Generator().manual_seed(seed)
+        return [
+            Prediction(self.tokenizer.decode(list(self.continuation(model, text, decode, generator)))) for text in texts
+        ]
+
+    def stream(self, model: Model, text: str, decode: DecodeConfig, seed: int = 0) -> Iterator[str]:
+        ids = []
+        for token in self.continuation(model, text, decode, torch.Generator().manual_seed(seed)):
+            ids.append(token)
+            yield self.tokenizer.decode(ids)
+
+    def continuation(self, model: Model, text: str, decode: DecodeConfig, generator: torch.Generator) -> Iterator[int]:
+        """When the trained context is full, its last half is read again as a new prompt."""
+        context = self.tokenizer.encode([text])[0] or [self.opening]
+        if len(context) > self.max_length:
+            log.warning(f"A prompt of {len(context)} tokens is cut to its last {self.max_length} (data.max_length).")
+            context = context[-self.max_length :]
+        banned = sorted(set(self.tokenizer.specials.values()) - {self.tokenizer.unknown})
+        left = decode.max_new_tokens or NEW_TOKENS
+        while left:
+            count = min(left, self.max_length + 1 - len(context))
+            prompt, limits = torch.tensor([context], device=model.device), torch.tensor([count], device=model.device)
+            for step in sample_steps(Request(model, prompt, limits, -1, banned), decode, generator):
+                context.append(step[0])
+                yield step[0]
+            context, left = context[-max(1, self.max_length // 2) :], left - count
+
+    def view(self, text: str, output: str) -> dict[str, list[int]]:
+        return {"decoder": self.tokenizer.encode([text])[0][-self.max_length :] or [self.opening]}

@@ -1,0 +1,58 @@
+"""The encoder reads `source [END]`. The decoder reads `[BOS] target` and predicts `target [END]`."""
+
+import numpy as np
+import torch
+
+from attnlab.config.schema import DecodeConfig
+from attnlab.data.batching import evaluation_batches
+from attnlab.data.tokens import Split
+from attnlab.decoding.request import Request
+from attnlab.model.base import Model
+from attnlab.tasks.answering import Answering
+from attnlab.tasks.batch import IGNORED, Batch, padded
+
+
+class SequenceToSequence(Answering):
+    has_source = True
+
+    @property
+    def longest_input(self) -> int:
+        return max(self.max_length, self.config.data.target_length) + 1
+
+    def output_limit(self, source_length: int) -> int:
+        return self.config.data.target_length + 1
+
+    def lengths(self, split: Split, training: bool) -> np.ndarray:
+        assert split.target is not None
+        target = split.target.lengths.clip(0, self.config.data.target_length if training else None)
+        return np.maximum(split.source.lengths.clip(0, self.max_length), target) + 1
+
+    def collate(self, split: Split, indices: np.ndarray, epoch: int | None) -> Batch:
+        assert split.target is not None
+        tokenizer, limit = self.tokenizer, None if epoch is None else self.config.data.target_length + 1
+        sources = [[*row, tokenizer.end] for row in split.source.take(indices, self.max_length)]
+        # A target that is cut gets no [END], or the model would learn to stop in mid-sentence.
+        targets = [[*row, tokenizer.end][:limit] for row in split.target.take(indices, limit)]
+        shifted = [[tokenizer.bos, *row[:-1]] for row in targets]
+        inputs = padded(sources, tokenizer.pad), padded(shifted, tokenizer.pad)
+        return Batch.of(inputs, padded(targets, IGNORED), sum(map(len, sources + targets)))
+
+    def search_batches(self, sources: list[list[int]], tokens: int) -> list[np.ndarray]:
+        return evaluation_batches(np.array([len(row) + 1 for row in sources]), tokens)
+
+    def request(self, model: Model, sources: list[list[int]], decode: DecodeConfig) -> Request:
+        tokenizer, device = self.tokenizer, model.device
+        return Request(
+            model,
+            prompt=torch.full((len(sources), 1), tokenizer.bos, device=device),
+            limits=torch.tensor(
+                [decode.max_new_tokens or self.output_limit(len(row)) for row in sources], device=device
+            ),
+            end=tokenizer.end,
+            banned=self.banned,
+            source=padded([[*row, tokenizer.end] for row in sources], tokenizer.pad).to(device),
+        )
+
+    def view(self, text: str, output: str) -> dict[str, list[int]]:
+        source, target = self.tokenizer.encode([text, output])
+        return {"encoder": [*source[: self.max_length], self.tokenizer.end], "decoder": [self.tokenizer.bos, *target]}

@@ -1,0 +1,1 @@
+"""One loop for every task. Start with loop.py."""

@@ -1,0 +1,53 @@
+"""Stopping at once on a signal, but never in the middle of an update."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# Slurm sends SIGUSR2 shortly before a job's time limit.
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2") if hasattr(signal, name)]
+
+
+class Stopped(BaseException):
+    """Raised wherever the program is when a signal arrives. A step that was under way is simply done again."""
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._held = False
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> "Interrupts":
+        if threading.current_thread() is threading.main_thread():
+            # nohup ignores SIGHUP, and means it.
+            heeded = [each for each in SIGNALS if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
+            self._previous = {number: signal.signal(number, self._receive) for number in heeded}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The work is saved by now, so the signal goes on to whoever would have had it."""
+        for number, handler in self._previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+        if self.received is not None:
+            signal.raise_signal(self.received)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """A signal that arrives inside takes effect at the end."""
+        before, outer = self.received, self._held
+        self._held = True
+        try:
+            yield
+        finally:
+            self._held = outer
+        if self.received != before and not outer:
+            raise Stopped
+
+    def _receive(self, number: int, _: object) -> None:
+        if self.received is None:  # a second signal must not break off the save
+            self.received = number
+            if not self._held:
+                raise Stopped

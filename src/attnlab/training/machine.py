@@ -1,0 +1,46 @@
+"""Setting a process up for speed: its device, threads, allocator and precision."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+
+import torch
+
+from attnlab.errors import UserError
+
+PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
+    if device.type == "cuda":
+        if device.index >= torch.cuda.device_count():
+            raise UserError(
+                f"device={name} is not there: PyTorch sees {torch.cuda.device_count()} GPUs. Use device=auto."
+            )
+        torch.cuda.set_device(device)
+    elif device.type == "mps" and not torch.backends.mps.is_available():
+        raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
+    return device
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks to the system when they are freed, and each step would page them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, PRECISIONS.get(precision), enabled=precision in PRECISIONS)
+
+
+def wait_for(device: torch.device) -> None:
+    """A GPU runs behind the program, so timing must wait for it."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize()

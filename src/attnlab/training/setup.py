@@ -1,0 +1,57 @@
+"""From a config and a corpus to a `Trainer`."""
+
+from functools import partial
+
+import torch
+
+from attnlab.config.schema import RunConfig
+from attnlab.data.corpus import Corpus
+from attnlab.data.tokens import Split, load_tokens
+from attnlab.errors import UserError
+from attnlab.model.base import Model
+from attnlab.runs.origin import Origin, find_origin
+from attnlab.tasks import build_task
+from attnlab.tasks.base import Task
+from attnlab.tasks.distillation import distilled_loss
+from attnlab.training.distributed import Team
+from attnlab.training.interrupts import Interrupts
+from attnlab.training.loop import Trainer
+from attnlab.training.stored import read_tokenizer, read_weights, restore
+from attnlab.training.weights import adapted_weights, load_weights
+
+
+def prepare_task(config: RunConfig, corpus: Corpus) -> tuple[Task, dict[str, Split]]:
+    origins = (_origin(name, config) for name in (config.init_from, config.distill.teacher))
+    given = [read_tokenizer(origin) for origin in origins if origin]
+    if len({tokenizer.saved for tokenizer in given}) > 1:
+        raise UserError("init_from and distill.teacher have different tokenizers. Choose two runs that share one.")
+    tokenizer, splits = load_tokens(corpus, config, given[0] if given else None)
+    return build_task(config, tokenizer, corpus.labels, corpus.target_language), splits
+
+
+def initial_model(task: Task) -> Model:
+    config = task.config
+    torch.manual_seed(config.seed)
+    model = task.build_model()
+    if parent := _origin(config.init_from, config):
+        try:
+            load_weights(model, adapted_weights(model, read_weights(parent), keep_head=parent.labels == task.labels))
+        except ValueError as error:
+            raise UserError(
+                f"init_from={config.init_from} does not fit this model: {error}. Choose another run."
+            ) from error
+    return model
+
+
+def build_trainer(
+    config: RunConfig, corpus: Corpus, device: torch.device, team: Team, interrupts: Interrupts
+) -> Trainer:
+    task, splits = prepare_task(config, corpus)
+    loss = task.loss
+    if teacher := _origin(config.distill.teacher, config):
+        loss = partial(distilled_loss, task, restore(teacher, device)[1])  # type: ignore[assignment]
+    return Trainer(task, initial_model(task).to(device), splits, loss, team, interrupts)
+
+
+def _origin(reference: str | None, config: RunConfig) -> Origin | None:
+    return None if reference is None else find_origin(reference, config.output_dir)

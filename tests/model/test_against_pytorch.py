@@ -1,0 +1,129 @@
+"""With copied weights, outputs and gradients equal those of PyTorch's own layers."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from attnlab.config.model import ModelConfig
+from attnlab.model import attention as textbook
+from attnlab.model import build_model, linear
+from attnlab.model.dropout import cheap_dropout
+from attnlab.model.layers import Stack
+from attnlab.model.loss import cross_entropy
+from attnlab.model.variants import Full
+
+
+def pairs_of(ours, theirs):
+    """(our parameters, their one parameter) for a stack."""
+    for own, layer in zip(ours.layers, theirs.layers, strict=True):
+        attentions = [(own.self_attention, layer.self_attn)]
+        attentions += [(own.cross_attention, layer.multihead_attn)] if own.cross_attention else []
+        modules = [(own.feed_forward.sublayer.hidden, layer.linear1), (own.feed_forward.sublayer.output, layer.linear2)]
+        for number, residual in enumerate([*(each for each, _ in attentions), own.feed_forward], 1):
+            modules.append((residual.norm, getattr(layer, f"norm{number}")))
+        for residual, attention in attentions:
+            heads = residual.sublayer
+            yield [heads.query.weight, heads.key.weight, heads.value.weight], attention.in_proj_weight
+            yield [heads.query.bias, heads.key.bias, heads.value.bias], attention.in_proj_bias
+            modules.append((heads.output, attention.out_proj))
+        for a, b in modules:
+            yield [a.weight], b.weight
+            yield [a.bias], b.bias
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize(("norm", "activation"), [("pre", "gelu"), ("post", "relu")])
+def test_encoder_and_decoder_equal_pytorchs(norm, activation, fused):
+    torch.manual_seed(0)
+    config = ModelConfig(d_model=16, heads=4, d_ff=24, dropout=0, norm=norm, activation=activation, pe="none")
+    ours = nn.ModuleList([Stack(config, 2, causal=False), Stack(config, 2, causal=True, has_source=True)]).double()
+    options = {"dropout": 0, "activation": activation, "batch_first": True, "norm_first": norm == "pre"}
+    final = nn.LayerNorm(16) if norm == "pre" else None
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 4, 24, **options), 2, final, False).double()
+    decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(16, 4, 24, **options), 2, final).double()
+    pairs = [*pairs_of(ours[0], encoder), *pairs_of(ours[1], decoder)]
+    for parts, whole in pairs:
+        for part in parts:
+            nn.init.normal_(part, std=0.4)
+        whole.data = torch.cat(parts).detach()
+    for module in ours.modules():
+        if isinstance(module, Full):
+            module.unedited = fused
+
+    source, target, probe = (torch.randn(3, length, 16, dtype=torch.float64) for length in (7, 5, 5))
+    present = torch.arange(7) < torch.tensor([[7], [4], [1]])
+    got = ours[1](target, source=ours[1].read(ours[0](source, present), present))
+    memory = encoder(source, src_key_padding_mask=~present)
+    wanted = decoder(target, memory, torch.ones(5, 5).triu(1).bool(), memory_key_padding_mask=~present)
+    torch.testing.assert_close(got, wanted)
+    ((got + wanted) * probe).sum().backward()
+    for parts, whole in pairs:
+        torch.testing.assert_close(torch.cat([part.grad for part in parts]), whole.grad)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+@pytest.mark.parametrize("spread", [0.1, 30.0])
+def test_chunked_cross_entropy_equals_pytorchs(smoothing, spread):
+    torch.manual_seed(0)
+    head, hidden = nn.Linear(16, 9000, bias=False), (spread * torch.randn(700, 16)).requires_grad_()
+    targets = torch.randint(9000, (700,))
+    loss = cross_entropy(hidden, head, targets, smoothing)
+    wanted = F.cross_entropy(head(hidden), targets, label_smoothing=smoothing, reduction="sum")
+    torch.testing.assert_close(loss.objective, wanted)
+    torch.testing.assert_close(loss.nll, F.cross_entropy(head(hidden), targets, reduction="sum").detach())
+    gradients = (torch.autograd.grad(each / 700, (hidden, head.weight)) for each in (loss.objective, wanted))
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this PyTorch has no oneDNN")
+@pytest.mark.parametrize("shape", [(64, 256), (256, 64)])
+def test_onednn_linear_equals_pytorchs(monkeypatch, shape):
+    monkeypatch.setattr(linear, "ONEDNN_IS_FASTER", True)
+    torch.manual_seed(0)
+    layer, x = linear.Linear(*shape), torch.randn(50, 9, shape[0]).transpose(0, 1).requires_grad_()
+    got, wanted = layer(x), F.linear(x, layer.weight, layer.bias)
+    assert "OneDnn" in got.grad_fn.name()
+    torch.testing.assert_close(got, wanted)
+    gradients = (torch.autograd.grad(each.square().mean(), (x, *layer.parameters())) for each in (got, wanted))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_cheap_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    x = torch.ones(250_001, 4, requires_grad=True)
+    y = cheap_dropout(x, rate)
+    dropped = (y == 0).double()
+    torch.testing.assert_close(dropped.mean(0), torch.full((4,), rate).double(), atol=0.004, rtol=0)
+    torch.testing.assert_close(torch.corrcoef(dropped.T), torch.eye(4).double(), atol=0.01, rtol=0)
+    assert y.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
+    assert not torch.equal(y, cheap_dropout(x, rate))
+
+
+def doubled_scale(original):
+    return lambda q, k, v, scale, *rest: original(q, k, v, 2 * scale, *rest)
+
+
+def first_100_keys(original):
+    def edited(q, k, v, scale, visible=None, *rest):
+        early = torch.arange(k.shape[2]) < 100
+        return original(q, k, v, scale, early if visible is None else visible & early, *rest)
+
+    return edited
+
+
+@pytest.mark.parametrize("attention", ["full", "window", "strided"])
+@pytest.mark.parametrize("edit", [doubled_scale, first_100_keys])
+def test_an_edit_to_attention_takes_effect(monkeypatch, messages, edit, attention):
+    def output():
+        torch.manual_seed(0)
+        config = ModelConfig("decoder", d_model=16, layers=1, attention=attention, window=60)
+        return build_model(config, 30).eval()(torch.randint(30, (1, 120)))
+
+    before = output()
+    assert not messages.text
+    monkeypatch.setattr(textbook, "attention", edit(textbook.attention))
+    assert not torch.allclose(output(), before, atol=1e-4)
+    assert messages.text.count("differs from PyTorch's fused kernel") == 1
