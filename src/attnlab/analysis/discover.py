@@ -1,13 +1,12 @@
 """Finding the comparisons in a collection: its sweeps, runs that differ in one thing, and a leaderboard a corpus."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from attnlab.analysis.collect import Collection
-from attnlab.analysis.comparison import Comparison, Row, describe
+from attnlab.analysis.comparison import Comparison, Row
 from attnlab.analysis.filters import matches
+from attnlab.analysis.naming import choose_styles, name_folders, name_rows
 from attnlab.analysis.pooling import add_columns, grouped, make_row, pools, sweep_rows
 from attnlab.analysis.run import Run, Sweep
 from attnlab.analysis.verdicts import ENOUGH_SEEDS, FIRST_LOOK, LATER_LOOK, comparable_columns, judge, keep_best
@@ -16,11 +15,6 @@ from attnlab.errors import UserError, suggest
 from attnlab.runs.files import digest
 
 Metric = Callable[[list[Run]], str]
-
-# The folder of the project's own studies, the aggregator's own files, and the names that Windows keeps for devices.
-RESERVED = re.compile(
-    r"published|report|runs|sweeps|runs\.csv|index\.html|summary\.md|(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
-)
 
 
 def compare(
@@ -51,7 +45,10 @@ def compare(
         tables = [each for each in comparisons if each.kind != "leaderboard"]
         valid = {f"{key}={show(value)}" for each in tables for row in each.rows for key, value in row.labels.items()}
         raise UserError(f"No comparison has the variant {baseline}. {suggest(baseline, sorted(valid))}")
-    _name(comparisons)
+    name_folders(comparisons)
+    choose_styles(comparisons)
+    for comparison in comparisons:
+        name_rows(comparison)
     return comparisons
 
 
@@ -139,34 +136,8 @@ def _decide(comparison: Comparison, typed: str | None) -> bool:
         rows = sorted(rows, key=lambda row: min((run.started for run in row.runs), default="~"))
     labels = [(key, row.labels[key]) for key in columns for row in rows]
     declared = comparison.sweep.baseline if comparison.sweep else {}
-    asked = [
-        (key, value) for key, value in labels if typed and matches(value, typed.removeprefix(f"{key}="))
-    ]  # fmt: skip
+    asked = [(key, value) for key, value in labels if typed and matches(value, typed.removeprefix(f"{key}="))]
     choices = asked + [label for label in labels if label in declared.items()] + labels
     comparison.compared, value = choices[0] if choices else (None, None)
     judge(comparison, value)
     return bool(asked)
-
-
-def _name(comparisons: list[Comparison]) -> None:
-    """Give each comparison a folder name that is safe everywhere, and each row a name and a colour."""
-    taken: Counter[str] = Counter()
-    styles: dict[str | None, dict[Any, int]] = {}
-    for comparison in comparisons:
-        name = stem = re.sub(r"[^\w.=,+-]+", "_", comparison.name)[:80].strip(".") or "sweep"
-        while name.lower() in taken or RESERVED.fullmatch(name.lower()):
-            taken[stem.lower()] += 1
-            name = f"{stem.replace('.', '_')}-{max(2, taken[stem.lower()])}"
-        taken[name.lower()] += 1
-        comparison.name = name
-
-        # Of a leaderboard's many columns, a name has only those in which the row is unusual.
-        crowded = comparison.kind == "leaderboard" and len(comparison.columns) > 3
-        usual = {
-            key: Counter(row.labels[key] for row in comparison.rows).most_common(1)[0][0] for key in comparison.columns
-        }
-        for row in comparison.rows + comparison.discarded:
-            unusual = {key: value for key, value in row.labels.items() if not (crowded and value == usual[key])}
-            row.name = describe(unusual or row.labels) or row.runs[0].corpus if row.runs else describe(row.labels)
-            known = styles.setdefault(comparison.compared, {})
-            row.style = known.setdefault(row.labels.get(str(comparison.compared)), len(known))

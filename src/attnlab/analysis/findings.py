@@ -64,8 +64,8 @@ def _finding(row: Row, metric: str) -> Message:
             "baseline": row.baseline and row.baseline.name,
             "metric": metric,
             "difference": show_number(row.difference, metric, "+"),
-            "low": show_number(row.test and row.test.low, metric, "+"),
-            "high": show_number(row.test and row.test.high, metric, "+"),
+            "low": show_number(row.test.low if row.test else None, metric, "+"),
+            "high": show_number(row.test.high if row.test else None, metric, "+"),
             "p": show_p(row.p_adjusted),
             "k": row.counts["diverged"],
             "n": row.counts["diverged"] + row.n,
@@ -132,20 +132,19 @@ class Advice:
 
 
 def advice(comparison: Comparison) -> Advice | None:
-    """How to get the seeds that would settle open verdicts. None if those seeds were asked for already."""
+    """How to get the seeds that would settle open verdicts. None if they have all run."""
     for open_verdict, wanted in (("unclear", MANY_SEEDS), ("too few seeds", ENOUGH_SEEDS)):
         rows = [each for row in comparison.rows if row.verdict == open_verdict for each in (row.baseline, row) if each]
-        if comparison.sweep:
-            plans = [(comparison.sweep.overrides, comparison.sweep.seeds)] if rows else []
-            # Seeds that were asked for, but not of this variant, are made up by the same command.
-            short = any(sum(row.counts.values()) < wanted for row in rows)
+        short = [row for row in rows if row.n + row.counts["diverged"] < wanted]
+        if not short:
+            continue
+        if sweep := comparison.sweep:
+            plans = [(sweep.overrides, sweep.seeds)]
         else:
-            plans = [(row.runs[0].record["overrides"], _seeds(row)) for row in rows if len(row.runs) < wanted]
-            short = bool(plans)
-        if short:
-            lines = dict.fromkeys(_command(overrides, _extended(seeds, wanted)) for overrides, seeds in plans)
-            by_code = [Message("advice.code")] if comparison.compared == "code" else []
-            return Advice([*by_code, Message(f"advice.{open_verdict}")], list(lines))
+            plans = [(row.runs[0].record["overrides"], _seeds(row)) for row in short]
+        lines = dict.fromkeys(_command(overrides, _extended(seeds, wanted)) for overrides, seeds in plans)
+        by_code = [Message("advice.code")] if "code" in comparison.columns else []
+        return Advice([*by_code, Message(f"advice.{open_verdict}")], list(lines))
     return None
 
 

@@ -42,7 +42,7 @@ def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
     names = [label(name, 72) for name in entries]
     columns = max(1, min(len(names), int(figure.get_figwidth() / (0.7 + 0.07 * max(map(len, names))))))
     figure.set_figheight(figure.get_figheight() + 0.2 * ((len(names) - 1) // columns))
-    handles = [Line2D([], [], **{"markersize": 4} | each) for each in entries.values()]
+    handles = [Line2D([], [], markersize=4.5, **each) for each in entries.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=columns, handlelength=2.8)
 
 

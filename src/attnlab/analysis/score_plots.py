@@ -62,19 +62,21 @@ def sensitivity(comparison: Comparison, words: Words) -> Drawn:
             line.sort(key=lambda row: row.labels[key])
             # Colour belongs to the variant: to the points where the x axis is what is compared, else to the line.
             along = key == comparison.compared
-            style = {"color": "#555555", "marker": ""} if along else look(line[0].style)
+            style: dict[str, Any] = {"color": "#555555", "marker": ""} if along else look(line[0].style)
             if along or len(others) > 1:
                 style["linestyle"] = DASHES[number % len(DASHES)]
             points = {row.labels[key]: None if row.counts["diverged"] else row.summary(score) for row in line}
             _error_bars(axes, points, style)
             for row in line:
                 if row.counts["diverged"]:
-                    axes.plot(row.labels[key], 0.04, "kx", transform=axes.get_xaxis_transform())
-                    entries[words["diverged"]] = {"color": "k", "marker": "x", "linestyle": ""}
+                    at, floor = (row.labels[key], 0.03 + 0.04 * (number % 5)), axes.get_xaxis_transform()
+                    axes.plot(*at, "x", color=look(row.style)["color"], transform=floor)
                 elif along and row.summary(score):
                     axes.plot(row.labels[key], row.mean(score), **look(row.style), zorder=3)
             if others:
                 entries[describe({each: line[0].labels[each] for each in others})] = style
+        if any(row.counts["diverged"] for row in shown):
+            entries[words["diverged"]] = {"color": "#555555", "marker": "x", "linestyle": ""}
         if min(values) > 0 and (key.endswith(".lr") or max(values) >= 8 * min(values)):
             log_scale(axes, "x")
         _ticks_at(axes, sorted(values))
@@ -120,13 +122,13 @@ def cost(comparison: Comparison, words: Words) -> Drawn:
     entries = {}
     for number, row in enumerate(row for row in comparison.rows if row in named):
         style = look(row.style) | {"linestyle": ""}
-        if comparison.compared is None or len(comparison.strata) > 1:  # the colour alone does not tell these apart
+        if comparison.compared and len(comparison.strata) > 1:  # the colour alone does not tell these apart
             style["marker"] = look(number)["marker"]
         suffix = f": {words['diverged']}" if row.counts["diverged"] else ""
         entries[row.name + suffix] = style
         for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
             if (x := comparison.figure(row, name)) is not None:
-                _error_bars(axes, {x: row.summary(score)}, style | {"markersize": 6})
+                _error_bars(axes, {x: row.summary(score)}, style)
     for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
         rest = np.array([(comparison.figure(row, name), row.mean(score)) for row in rows[NAMED:]], dtype=float)
         axes.plot(*rest.reshape(-1, 2).T, ".", color="#aaaaaa", zorder=1)
@@ -189,7 +191,7 @@ def _error_bars(axes: Axes, points: dict[float, Summary | None], style: dict[str
     """A point without a score leaves a gap in the line."""
     means = np.array([each and each.mean for each in points.values()], dtype=float)
     spreads = np.array([each and each.std for each in points.values()], dtype=float)
-    axes.errorbar(list(points), means, np.nan_to_num(spreads), **{"markersize": 4, "elinewidth": 1} | style)
+    axes.errorbar(list(points), means, np.nan_to_num(spreads), markersize=5, elinewidth=1, **style)
 
 
 def _ticks_at(axes: Axes, values: list[float]) -> None:

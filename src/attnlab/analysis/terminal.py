@@ -1,6 +1,9 @@
 """The score tables and findings in the terminal."""
 
+from itertools import islice
+
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -28,20 +31,20 @@ def print_sections(sections: list[Section]) -> None:
         for command in section.advised_commands[:MOST_ROWS]:
             console.print(f"  {plain(command)}")
     if len(shown) > MOST_SECTIONS:
-        console.print(f"\nThe page has {len(shown) - MOST_SECTIONS} older comparisons more.")
+        console.print(f"\nThe page has {len(shown) - MOST_SECTIONS} more, older comparisons.")
 
 
 def _print_table(console: Console, section: Section) -> None:
-    scores, table = (
-        section.tables[0],
-        Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True),
-    )
-    for column in scores.columns:
-        table.add_column(Text(plain(column.header)), justify="right" if column.numeric else "left", overflow="fold")
-    for row in scores.rows[:MOST_ROWS]:
+    """Never wrapped or cut, which would spoil its numbers. A narrow terminal does without the validation score."""
+    columns = section.tables[0].columns
+    width = sum(2 + max(map(cell_len, [column.header, *column.cells])) for column in columns)
+    if console.is_terminal and width > console.width and section.comparison.kind != "leaderboard":
+        columns = [column for column in columns if not column.header.startswith("validation ")]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column in columns:
+        table.add_column(Text(plain(column.header)), justify="right" if column.numeric else "left")
+    for row in islice(zip(*(column.cells for column in columns), strict=True), MOST_ROWS):
         table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
-    # As wide as it needs to be: a narrow terminal may wrap a line, but must not cut a number.
-    console.width = 1000
-    console.print(table)
-    if len(scores.rows) > MOST_ROWS:
-        console.print(f"The page has {len(scores.rows) - MOST_ROWS} rows more.")
+    Console(width=10 * width).print(table)
+    if (rest := len(section.comparison.rows) - MOST_ROWS) > 0:
+        console.print(f"The page has {rest} more rows.")

@@ -49,7 +49,7 @@ ENGLISH = {
     "finding.no baseline": "{variant} has no baseline that was made with the same code and other settings.",
     "advice.unclear": "To go to ten seeds:",
     "advice.too few seeds": "To go to three seeds:",
-    "advice.code": "Run it once with each version of the code in place.",
+    "advice.code": "A command adds seeds only to the version of the code that is in place.",
     # Notes under a table
     "note.spread": "Mean ± sample standard deviation over n seeds; {direction}.",
     "note.test": "Differences are on test, by Welch's t-test. The p values are Holm-adjusted over this table and "
