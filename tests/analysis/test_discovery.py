@@ -1,0 +1,176 @@
+import json
+import shutil
+
+import pytest
+
+from attnlab.analysis.collect import collect
+from attnlab.analysis.discover import compare
+from attnlab.analysis.findings import commands, notes
+from fake_runs import FakeOutputs
+
+PE = {"model.pe": ["sin", "none"]}
+SCORES = {"sin": [30.0, 30.5, 31.0], "none": [12.0, 13.0, 11.5]}
+LATER = {"sin": [40.0, 40.5, 41.0], "none": [12.0, 13.0, 11.5]}
+
+
+def table(comparison):
+    return [(row.name, row.n, row.verdict) for row in comparison.rows]
+
+
+def note_keys(comparison):
+    return {note.key for note in notes(comparison)}
+
+
+def test_copies_count_once_and_the_finished_copy_wins(outputs, tmp_path):
+    outputs.sweep("pe", PE, SCORES)
+    shutil.copytree(outputs.root, tmp_path / "backup" / "outputs")
+    FakeOutputs(tmp_path / "a-laptop").run(status="running", edits={"updated": "2030"})
+    sweep, _ = compare(collect([tmp_path, outputs.root / "runs"]))
+    assert table(sweep) == [("pe=sin", 3, "baseline"), ("pe=none", 3, "worse")]
+
+
+def test_two_machines_can_share_a_sweep(outputs, tmp_path):
+    outputs.sweep("pe", {"model.pe": ["sin"]}, SCORES)
+    FakeOutputs(tmp_path / "colab").sweep("pe", {"model.pe": ["none"]}, SCORES, updated="2030")
+    assert table(compare(collect([tmp_path]))[0]) == [("pe=sin", 3, "baseline"), ("pe=none", 3, "worse")]
+
+
+def test_folders_that_may_be_named(outputs):
+    outputs.sweep("pe", PE, SCORES)
+    moved = outputs.run(seed=9)
+    shutil.move(moved, outputs.root / "replaced" / moved.name)
+    for folder in (outputs.root, outputs.root / "runs", outputs.root.parent):
+        found = collect([folder])
+        assert (len(found.runs), len(found.sweeps)) == (6, 1)
+    assert len(collect([outputs.run()]).runs) == 1
+
+
+def test_an_edit_to_the_code_is_never_pooled_and_is_compared(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    outputs.sweep("pe", PE, LATER, run={"code": "beef0002", "edits": {"config.tag": "gated"}})
+    (sweep,), (edit,) = comparisons(), comparisons("code")
+    assert [row.labels["code"] for row in sweep.rows] == ["c0de0001", "gated"] * 2
+    assert [row.difference for row in sweep.rows] == pytest.approx([None, None, -18.3333, -28.3333], abs=1e-3)
+    assert [row.verdict for row in edit.rows] == ["baseline", "better", "baseline", "unclear"]
+    assert comparisons("singles") == []
+
+
+def test_one_tag_for_two_versions_keeps_them_apart(outputs, comparisons):
+    for code in ("aaaa0001", "bbbb0002"):
+        outputs.run(code=code, edits={"config.tag": "mine"})
+    assert [row.name for row in comparisons("singles")[0].rows] == ["code=mine@aaaa0001", "code=mine@bbbb0002"]
+
+
+def test_stale_keep_pools_across_code_but_no_seed_twice(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES, seeds=[0, 1])
+    outputs.sweep("pe", PE, LATER, seeds=[1, 2], run={"code": "beef0002"}, stale="keep")
+    (found,) = comparisons()
+    assert found.rows[0].summary("test_bleu").values == (30.0, 40.0, 40.5)
+    assert "note.mixed" in note_keys(found)
+
+
+def test_a_changed_recipe_becomes_a_column(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    outputs.sweep("pe", PE, LATER, fixed={"optimizer.lr": 0.002})
+    (found,) = comparisons()
+    assert found.columns == ["model.pe", "optimizer.lr"]
+    assert [row.baseline.name for row in found.rows[2:]] == ["pe=sin, lr=0.001", "pe=sin, lr=0.002"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"fixed": {"optimizer.lr": 0.002}},
+        {"run": {"code": "beef0002"}},
+        {"run": {"edits": {"data.fingerprints.train": "x"}}},
+    ],
+)
+def test_a_value_added_after_another_change_gets_no_verdict(outputs, comparisons, change):
+    outputs.sweep("pe", {"model.pe": ["sin"]}, SCORES)
+    path = outputs.sweep("pe", {"model.pe": ["none"]}, SCORES, **change)
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"axes": PE}), encoding="utf-8")
+    assert [row.verdict for row in comparisons()[0].rows] == ["baseline", "no baseline"]
+
+
+def test_a_key_that_applies_to_one_variant_is_no_column(outputs, comparisons):
+    rope = {"edits": {"settings": {"model.pe": "rope", "model.rope_base": 500.0}}}
+    outputs.sweep("pe", {"model.pe": ["sin", "rope"]}, SCORES | {"rope": [rope | {"score": x} for x in LATER["sin"]]})
+    assert table(comparisons()[0]) == [("pe=sin", 3, "baseline"), ("pe=rope", 3, "better")]
+
+
+def test_single_runs_that_differ_in_one_setting_are_compared(outputs, comparisons):
+    for heads, scores in ((8, SCORES["none"]), (4, SCORES["sin"])):
+        for seed, score in enumerate(scores):
+            outputs.run(score, seed, {"model.heads": heads})
+    outputs.run(settings={"model.layers": 3, "model.pe": "rel"})
+    outputs.run(settings={"model.heads": 2, "data.name": "multi30k"})
+    (found,) = comparisons("singles")
+    assert (table(found), found.alpha) == ([("heads=8", 3, "baseline"), ("heads=4", 3, "better")], 0.05)
+    assert commands(found)[0].endswith("-m model.heads=8 seed=0,1,2")
+    outputs.run(seed=3)
+    (extended,) = comparisons("singles")
+    assert (extended.name, extended.alpha) == (found.name, 0.01)
+
+
+def test_a_single_run_is_compared_with_a_sweeps_runs(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    outputs.run(settings={"model.layers": 3})
+    assert table(*comparisons("singles")) == [("layers=2", 3, "baseline"), ("layers=3", 1, "too few seeds")]
+
+
+@pytest.mark.parametrize(
+    ("task", "other", "boards"),
+    [
+        ("translation", {"edits": {"data.fingerprints.test": "other"}}, 2),
+        ("translation", {"edits": {"data.fingerprints.validation": "other"}}, 2),
+        ("translation", {"edits": {"signatures.bleu": "tok:zh"}}, 2),
+        ("translation", {"settings": {"task": "summarization"}}, 2),
+        ("translation", {"settings": {"data.tokenizer": "char"}}, 1),
+        ("translation", {"status": "failed"}, 1),
+        ("lm", {"settings": {"task": "lm", "data.tokenizer": "char"}}, 2),
+        ("qa", {"settings": {"task": "qa", "data.loss_on": "all"}}, 2),
+        ("masked_lm", {"settings": {"task": "masked_lm", "data.mask_rate": 0.3}}, 2),
+    ],
+)
+def test_only_runs_that_were_scored_alike_share_a_leaderboard(outputs, comparisons, task, other, boards):
+    outputs.run(settings={"task": task})
+    outputs.run(seed=1, **other)
+    found = comparisons("leaderboard")
+    assert len({board.name for board in found}) == boards
+    assert sum(len(board.runs) for board in found) == 2
+
+
+def test_perplexities_of_two_vocabularies_are_not_compared(outputs, comparisons):
+    outputs.sweep("tok", {"data.tokenizer": ["bpe", "char"]}, {"bpe": SCORES["sin"], "char": SCORES["none"]})
+    assert comparisons()[0].rows[1].verdict == "worse"
+    (found,) = comparisons(metric="perplexity")
+    assert (found.rows[1].verdict, found.rows[1].difference) == ("not comparable", None)
+    assert "note.evaluations" in note_keys(found)
+
+
+def test_a_sweep_over_corpora_compares_within_each(outputs, comparisons):
+    scores = {(corpus, pe): SCORES[pe] for corpus in ("iwslt", "multi30k") for pe in SCORES}
+    outputs.sweep("both", {"data.name": ["iwslt", "multi30k"]} | PE, scores)
+    assert [row.verdict for row in comparisons()[0].rows] == ["baseline", "worse"] * 2
+
+
+def test_times_from_another_machine_are_left_out(outputs, comparisons):
+    fast = [{"score": 12.0, "edits": {"environment.threads": 8, "train_seconds": 1.0}}] * 3
+    outputs.sweep("pe", PE, {"sin": SCORES["sin"], "none": [*fast[:2], 13.0]})
+    (found,) = comparisons()
+    assert [found.figure(row, "train_seconds") for row in found.rows] == pytest.approx([41, 42])
+    assert "note.machines" in note_keys(found)
+
+
+def test_subsets_and_synthetic_data_are_flagged(outputs, comparisons):
+    outputs.sweep("a", PE, SCORES)
+    outputs.sweep("b", PE, SCORES, fixed={"data.name": "iwslt"}, run={"edits": {"data.subset": True}})
+    flags = [note_keys(each) & {"note.subset", "note.synthetic"} for each in comparisons()]
+    assert flags == [{"note.synthetic"}, {"note.subset"}]
+
+
+def test_a_variant_keeps_its_colour_from_table_to_table(outputs, comparisons):
+    outputs.sweep("a", PE, SCORES)
+    outputs.sweep("b", {"model.pe": ["rope", "none"]}, SCORES | {"rope": SCORES["sin"]})
+    first, second = ({row.name: row.style for row in each.rows} for each in comparisons())
+    assert first["pe=none"] == second["pe=none"] != second["pe=rope"]

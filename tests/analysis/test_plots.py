@@ -1,0 +1,128 @@
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from attnlab.analysis.curve_plots import band
+from attnlab.analysis.plots import KINDS, plots
+from attnlab.analysis.probes import sample_table
+from attnlab.analysis.run_plots import attention_figure, plot_run
+from attnlab.analysis.style import plot_style
+from attnlab.analysis.tables import tables
+from attnlab.analysis.wording import ENGLISH
+
+PE = {"model.pe": ["sin", "none"]}
+SCORES = {"sin": [30.0, 30.5, 31.0], "none": [12.0, 13.0, 11.5]}
+
+
+@pytest.fixture(autouse=True)
+def with_extras(outputs):
+    outputs.extras = True
+
+
+def drawn(comparison, kind, words=ENGLISH):
+    with plot_style():
+        return [figure for _, _, figure in KINDS[kind](comparison, words)]
+
+
+def test_each_seed_is_a_dot(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    (figure,) = drawn(*comparisons(), "comparison")
+    assert [list(line.get_xdata()) for line in figure.axes[0].lines[::2]] == list(SCORES.values())
+
+
+def test_a_band_covers_only_what_every_seed_reached():
+    x, mean, spread = band([np.array([[0, 10, 20], [4, 2, 1]]), np.array([[0, 5, 15], [6, 5, 3]])])
+    assert (x.tolist(), mean.tolist()) == ([0, 10], [5, 3])
+    assert spread == pytest.approx([2**0.5] * 2)
+
+
+def test_curves_go_by_epoch_where_batch_sizes_differ(outputs, comparisons):
+    outputs.sweep("batch", {"train.batch_size": [16, 64]}, {16: SCORES["sin"], 64: SCORES["none"]})
+    outputs.sweep("pe", PE, SCORES)
+    assert [drawn(each, "curves")[0].axes[0].get_xlabel() for each in comparisons()] == ["epoch", "step"]
+
+
+def test_two_axes_give_sensitivity_lines_and_a_heat_map(outputs, comparisons):
+    scores = {("sin", 0.002): [1, 3], ("sin", 0.001): [4, 6], ("none", 0.002): ["diverged", 9], ("none", 0.001): [7, 9]}
+    outputs.sweep("grid", PE | {"optimizer.lr": [0.002, 0.001]}, scores, seeds=[0, 1])
+    (found,) = comparisons()
+    (axes,) = drawn(found, "sensitivity")[0].axes
+    assert (axes.get_xscale(), axes.lines[0].get_xydata().tolist()) == ("log", [[0.001, 5], [0.002, 2]])
+    assert drawn(found, "heatmap")[0].axes[0].images[0].get_array().tolist() == [[5, 2], [8, None]]
+    assert len(plots(found, formats=("png",), kinds=("sensitivity", "heatmap"))) == 2
+
+
+def test_the_winners_confusion_matrix_and_classes(outputs, comparisons):
+    outputs.sweep("pe", PE, {"sin": [0.5, 0.6, 0.7], "none": [0.8, 0.9, 0.7]}, fixed={"task": "classification"})
+    (found,) = comparisons()
+    assert [text.get_text() for text in drawn(found, "confusion")[0].axes[0].texts][:3] == ["240", "60", "0"]
+    assert tables(found)[-1].rows[0] == ("graphics", "0.8000", "0.8000", "0.8000", "100")
+
+
+def test_loss_against_context_starts_at_the_trained_length(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES, fixed={"task": "lm", "data.eval_contexts": [512, 256]})
+    lengths, losses = drawn(*comparisons(), "context")[0].axes[0].lines[0].get_xydata().T
+    assert (lengths.tolist(), (losses - losses[0]).round(3).tolist()) == ([128, 256, 512], [0, 0.256, 0.512])
+
+
+def test_labels_can_be_translated(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    axes = drawn(*comparisons(), "curves", ENGLISH | {"step": "Schritt", "validation": "{metric} (Validierung)"})[
+        0
+    ].axes
+    assert (axes[2].get_xlabel(), axes[2].get_ylabel()) == ("Schritt", "BLEU (Validierung)")
+
+
+def test_samples_stand_side_by_side(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    expected = ("the old dog sleeps", "der alte Hund schläft (sin)", "der alte Hund schläft (none)")
+    assert sample_table(*comparisons()).rows == [expected]
+
+
+@pytest.mark.parametrize("content", [b"", b"[3]\n", b"PK\x03\x04 cut short"])
+def test_damaged_curves_and_probes_stop_nothing(outputs, comparisons, content):
+    outputs.sweep("pe", PE, SCORES)
+    outputs.extras = False
+    for name, pe in (("metrics.jsonl", "sin"), ("attention.npz", "sin"), ("probes.json", "none")):
+        (outputs.run(SCORES[pe][0], settings={"model.pe": pe}) / name).write_bytes(content)
+    assert [plot.name for plot in plots(*comparisons(), formats=(), kinds=("curves", "attention"))] == ["curves"]
+
+
+def test_nothing_finished_still_gives_a_page(outputs, aggregate):
+    outputs.sweep("pe", PE, {"sin": ["running", None, None], "none": [None] * 3})
+    code, printed = aggregate(plots=True)
+    assert code == 0
+    assert "3 not started" in printed
+    assert Path("results/pe/curves.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_attention_tiles_go_down_by_layer_and_across_by_head():
+    weights = np.random.default_rng(0).random((2, 3, 4, 5), dtype=np.float32)
+    figure = attention_figure(weights, ["$\\broken{$", "b", "c", "\n"], list("vwxyz"), "$a^$")
+    figure.savefig(io.BytesIO())  # outside our style, dollar signs must still be text
+    assert (figure.axes[0].images[0].get_array()[5:9, 12:17] == weights[1, 2]).all()
+    assert {"$\\broken{$", "\\n", "z", "layer 2", "head 3"} <= {text.get_text() for text in figure.axes[0].texts}
+
+
+@pytest.mark.parametrize("history", [[], [{"step": 1, "lr": 0.1, "grad_norm": None, "train_loss": 3.0}]])
+def test_a_runs_curves_leave_matplotlib_as_it_was(tmp_path, history):
+    before = dict.copy(matplotlib.rcParams)
+    plot_run(history, "$a^$", tmp_path / "curves.png")
+    assert imread(tmp_path / "curves.png").std() > 0
+    assert dict.copy(matplotlib.rcParams) == before
+
+
+def test_a_runs_curves_need_no_heavy_package(tmp_path):
+    script = (
+        "import sys, pathlib; from attnlab.analysis.run_plots import plot_run; plot_run([], '', pathlib.Path('c.png'));"
+        "sys.exit(sorted({'torch', 'pandas', 'scipy', 'matplotlib.pyplot'} & set(sys.modules)) or 0)"
+    )
+    source = str(Path(__file__).parents[2] / "src")
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": source}, check=True)

@@ -1,0 +1,174 @@
+import math
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from attnlab.analysis.collect import collect
+from attnlab.analysis.comparison import Comparison, Row
+from attnlab.analysis.findings import advice, findings, notes, verdict
+from attnlab.analysis.stats import holm
+from attnlab.analysis.verdicts import FIRST_LOOK, LATER_LOOK, judge
+
+PE = {"model.pe": ["sin", "rel", "none"]}
+SCORES = {"sin": [30.0, 30.5, 31.0], "rel": [30.2, 31.4, 30.9], "none": [12.0, 13.0, 11.5]}
+
+
+def verdicts(comparison):
+    return [verdict(row).say() for row in comparison.rows]
+
+
+def test_numbers_follow_welchs_formulas_and_holms_rule(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES)
+    (found,) = comparisons()
+    assert verdicts(found) == ["baseline", "unclear", "worse"]
+    raw = {}
+    for row in found.rows[1:]:
+        a, b = np.array(SCORES[row.labels["model.pe"]]), np.array(SCORES["sin"])
+        va, vb = a.var(ddof=1) / 3, b.var(ddof=1) / 3
+        freedom, error, gap = (va + vb) ** 2 / (va**2 / 2 + vb**2 / 2), math.sqrt(va + vb), a.mean() - b.mean()
+        half = stats.t.ppf(0.975, freedom) * error
+        raw[row] = 2 * stats.t.sf(abs(gap) / error, freedom)
+        assert (row.difference, row.test.low, row.test.high) == pytest.approx((gap, gap - half, gap + half))
+        assert row.summary("test_bleu").std == pytest.approx(a.std(ddof=1))
+    _, rel, none = found.rows
+    assert (none.p_adjusted, rel.p_adjusted) == pytest.approx((2 * raw[none], raw[rel]))
+
+
+def test_holm_keeps_the_order_and_stops_at_one():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.7, 0.6]) == [1, 1]
+
+
+def test_lower_perplexity_is_better(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES, fixed={"task": "lm"})
+    (found,) = comparisons()
+    assert verdicts(found)[2] == "better"
+    assert [row.name for row in found.winners] == ["pe=none"]
+
+
+def test_two_seeds_give_no_verdict_and_one_gives_no_deviation(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES | {"rel": [5.0, "failed", None], "none": [12.0, 12.1, "interrupted"]})
+    (found,) = comparisons()
+    assert verdicts(found) == ["baseline", "too few seeds", "too few seeds"]
+    assert found.rows[1].summary("test_bleu").std is None
+    assert found.rows[1].counts == {"finished": 1, "failed": 1, "not started": 1}
+    assert advice(found).commands[0].endswith("seed=0,1,2")
+
+
+def test_constant_scores_are_not_tested(outputs, comparisons):
+    outputs.sweep("pe", PE, {"sin": [0.1] * 3, "rel": [0.7] * 3, "none": [50.0, 50.1, 50.2]})
+    (found,) = comparisons()
+    assert verdicts(found) == ["baseline", "unclear", "better"]
+    assert found.rows[1].p_adjusted is None
+    assert found.rows[1].summary("test_bleu").std == 0
+    assert "finding.untested" in [each.key for each in findings(found)]
+
+
+@pytest.mark.parametrize("lost", ["diverged", {"score": None}])
+def test_a_variant_that_diverged_cannot_win(outputs, comparisons, lost):
+    scores = {"sin": [30, 31, 32, 31], "rel": [90, 91, 92, lost], "none": ["diverged"] * 4}
+    outputs.sweep("pe", PE, scores, seeds=[0, 1, 2, 3])
+    (found,) = comparisons()
+    assert verdicts(found) == ["baseline", "diverged (1 of 4)", "diverged (4 of 4)"]
+    assert [row.name for row in found.winners] == ["pe=sin"]
+
+
+def test_the_winner_is_chosen_on_validation_and_reported_on_test(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES | {"none": [{"score": 12.0, "validation": 99.0}] * 3})
+    assert findings(comparisons()[0])[0].say().startswith("pe=none is best on validation, and scores 12.00")
+
+
+def test_added_seeds_are_judged_more_strictly(outputs, comparisons):
+    scores = {"sin": [30, 31, 32, 30, 32], "rel": [32, 33, 34, 32, 34]}
+    assert 0.01 < stats.ttest_ind(*scores.values(), equal_var=False).pvalue < 0.05
+    axes = {"model.pe": ["sin", "rel"]}
+    outputs.sweep("at-once", axes, scores, seeds=[0, 1, 2, 3, 4])
+    outputs.sweep("extended", axes, scores)
+    outputs.sweep("extended", axes, scores, seeds=[0, 1, 2, 3, 4])
+    assert [verdicts(each)[1] for each in comparisons()] == ["better", "unclear"]
+
+
+def test_unclear_comes_with_the_command_for_ten_seeds(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES, seeds=[7, 1, 42], overrides=["-m", "tag='a b'", "force=true", "seed=7,1,42"])
+    (command,) = advice(comparisons()[0]).commands
+    assert shlex.split(command)[-3:] == ["-m", "tag='a b'", "seed=7,1,42,0,2,3,4,5,6,8"]
+
+
+def test_no_more_seeds_are_advised_after_ten(outputs, comparisons):
+    outputs.sweep("pe", PE, dict.fromkeys(SCORES, range(10)), seeds=list(range(10)))
+    assert advice(comparisons()[0]) is None
+
+
+def test_equal_cells_are_neither_tested_against_themselves_nor_counted_twice(outputs, comparisons):
+    meanings = {"baseline": {}, "same": {}, "no_pe": {"model.pe": "none"}, "again": {"model.pe": "none"}}
+    scores = {name: SCORES["none" if settings else "sin"] for name, settings in meanings.items()}
+    outputs.sweep("parts", {"ablation": list(meanings)}, scores, meanings=meanings)
+    (found,) = comparisons()
+    assert verdicts(found) == ["baseline", "same as baseline", "worse", "worse"]
+    assert found.rows[2].p_adjusted == found.rows[2].test.p
+    assert sum(note.key == "note.shared" for note in notes(found)) == 2
+
+
+def grid(outputs, **fields):
+    means = {("sin", 0.001): 20, ("sin", 0.01): 30, ("rel", 0.001): 40, ("rel", 0.01): 25}
+    scores = {cell: [mean - 0.1, mean, mean + 0.1] for cell, mean in means.items()}
+    scores["sin", 0.001] = [{"score": score, "validation": 35} for score in scores["sin", 0.001]]
+    outputs.sweep("grid", {"model.pe": ["sin", "rel"], "optimizer.lr": [0.001, 0.01]}, scores, **fields)
+
+
+def test_two_axes_compare_within_each_value_of_the_other(outputs, comparisons):
+    grid(outputs)
+    assert [row.difference for row in comparisons()[0].rows] == pytest.approx([None, None, 20, -5])
+    for baseline in ("optimizer.lr=1e-2", "0.01"):
+        assert [row.difference for row in comparisons(baseline=baseline)[0].rows] == pytest.approx(
+            [-10, None, 15, None]
+        )
+    grid(outputs, baseline={"model.pe": "rel"})
+    assert [row.difference for row in comparisons()[0].rows] == pytest.approx([-20, 5, None, None])
+
+
+def test_best_over_picks_on_validation(outputs, comparisons):
+    grid(outputs)
+    (found,) = comparisons(best_over="optimizer.lr")
+    assert [row.name for row in found.rows] == ["pe=sin, lr=0.001", "pe=rel, lr=0.001"]
+    assert found.rows[1].difference == pytest.approx(20)
+
+
+def simulated(run, scores, alpha):
+    """The verdicts on variants with these scores, (variants, seeds), against the first."""
+    rows = [
+        Row({"v": v}, [replace(run, id=f"{v}-{seed}", figures={"test_bleu": x}) for seed, x in enumerate(seeds)])
+        for v, seeds in enumerate(scores)
+    ]
+    judge(Comparison("simulated", "sweep", ["v"], rows, "bleu", alpha=alpha, compared="v"), 0)
+    return [row.verdict for row in rows[1:]]
+
+
+def rates(run, tables, deviations=(1, 1, 1), gap=0):
+    """The share of tables with a verdict: at three seeds, and after going to ten wherever one was unclear."""
+    first = ever = 0
+    for noise in np.random.default_rng(0).normal(size=(tables, 3, 10)):
+        scores = noise * np.array(deviations)[:, None] + np.array([0, 0, gap])[:, None]
+        decided = set(simulated(run, scores[:, :3], FIRST_LOOK)) != {"unclear"}
+        first += decided
+        ever += decided or set(simulated(run, scores, LATER_LOOK)) != {"unclear"}
+    return first / tables, ever / tables
+
+
+@pytest.fixture
+def run(outputs):
+    return next(iter(collect([outputs.run()]).runs.values()))
+
+
+def test_identical_variants_seldom_get_a_verdict_even_when_the_advice_is_followed(run):
+    first, ever = rates(run, 1000)
+    assert 0.01 < first <= ever < 0.06
+
+
+def test_a_clear_difference_is_found(run):
+    first, ever = rates(run, 100, gap=3)
+    assert first > 0.35
+    assert ever > 0.97
