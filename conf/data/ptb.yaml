@@ -5,7 +5,7 @@ data:
   tasks: [lm, masked_lm]
   source: sentence
   tokenizer: word
-  word_pattern: '\S+|\n'
+  word_pattern: '\S+'
   vocab_size: 10100
   max_length: 64
 

@@ -20,7 +20,7 @@ corpus:
   downloads:
     - repo: neulab/ted_multi
       revision: refs/convert/parquet
-      whole_pairs_only: true
+      sparse: true
   probes:
     - I would like to show you a picture of our city .
     - Nobody believed that this idea could work .

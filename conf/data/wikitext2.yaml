@@ -5,7 +5,7 @@ data:
   tasks: [lm, masked_lm]
   source: text
   tokenizer: word
-  word_pattern: '\S+|\n'
+  word_pattern: '\S+'
   vocab_size: 34000
   max_length: 64
 

@@ -79,10 +79,8 @@ def served_files():
     nested = {split: parquet([{"translation": pair} for pair in pairs[split]]) for split in SPLITS}
     news = [{"text": f"Item {n}.", "label": n % 4} for n in NUMBERS]
     groups = "".join(json.dumps(item | {"label_text": f"group.{item['label']}"}) + "\n" for item in news).encode()
-    talks = [
-        {"language": ["de", "en", "fr"], "translation": ["Ja.", "Yes.", "Oui."]},
-        {"language": ["en"], "translation": ["No."]},
-    ]
+    talks = [{"language": ["en"], "translation": ["No."]}] * 1500  # a language may first appear late
+    talks.append({"language": ["de", "en", "fr"], "translation": ["Ja.", "Yes.", "Oui."]})
     questions = [[{"question": f"{shard} {n}?", "answer": "a"} for n in NUMBERS] for shard in (0, 1)]
     return {
         ("IWSLT/iwslt2017", PARQUET): {f"iwslt2017-en-de/{split}/0000.parquet": nested[split] for split in SPLITS},

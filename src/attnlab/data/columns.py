@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from attnlab.config.data import DataConfig
@@ -25,6 +26,7 @@ _LANGUAGES = "en de fr es zh ja ko ru ar pt nl english german french spanish chi
 KNOWN_NAMES = ROW_NUMBERS | set(" ".join([_LANGUAGES, *(" ".join(names) for names in USUAL_NAMES.values())]).split())
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name or a label without differences of case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

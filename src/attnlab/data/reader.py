@@ -32,6 +32,7 @@ class Reader:
         self.data, self.task, self.notes = data, task, notes
         self.names_are_hints = names_are_hints  # data.source and data.target were meant for another corpus
         self.columns: list[str] = []
+        self.sparse = False  # most rows lack the columns, so the first ones cannot confirm their names
 
     def rows(self, files: list[File]) -> Iterator[Row]:
         if release_split(files[0].name) and self.task not in TEXT_TASKS:
@@ -107,13 +108,14 @@ class Reader:
                 yield row[0].strip(), row[1].strip()
 
     def _columns(self, sample: list[dict[str, Any]], file: File) -> list[str]:
+        if self.sparse:
+            return [str(self.data.source), str(self.data.target)]
         names = list(dict.fromkeys(name for record in sample for name in record))
         known = [name for wanted in self.columns if (name := find_column(names, wanted))]
         if known and len(known) == len(self.columns):
             return known
-        if (
-            self.columns and not self.columns[0].isdigit() and not all(map(str.isdigit, names))
-        ):  # both files have a header
+        both_have_names = self.columns and not self.columns[0].isdigit() and not all(map(str.isdigit, names))
+        if both_have_names:
             raise UserError(
                 f"{file} has the columns {listing(names)}, and earlier files were read by {listing(self.columns)}. "
                 "Give it the same names, or move it away if it has no targets: a missing split is carved from training."

@@ -160,6 +160,7 @@ def read_download(config: RunConfig, notes: list[str]) -> Splits:
         layout = find_splits(first, [])
     source, target = (download.columns.get(str(name), name) for name in (data.source, data.target))
     reader = Reader(replace(data, source=source, target=target, encoding="utf-8-sig"), config.task, notes)
+    reader.sparse = download.sparse
     return {split: _restored(reader.rows(files), download) for split, files in layout.items()}
 
 
@@ -171,7 +172,7 @@ def _for_languages(download: Download, config: RunConfig) -> Download:
 
 def _restored(rows: Iterator[Row], download: Download) -> Iterator[Row]:
     """Undoes what is peculiar to this source, so that every source and the original files give the same run."""
-    if download.whole_pairs_only:
+    if download.sparse:
         return (row if all(row) else ("", "") for row in rows)
     if download.pad_lines:
         return ((f" {line.strip()} \n" if line.strip() else " \n",) for (line,) in rows)
