@@ -165,10 +165,12 @@ def run(outputs):
 
 def test_identical_variants_seldom_get_a_verdict_even_when_the_advice_is_followed(run):
     first, ever = rates(run, 1000)
+    print(f"false verdicts: {first:.1%} of tables at three seeds, {ever:.1%} after going to ten")
     assert 0.01 < first <= ever < 0.06
 
 
 def test_a_clear_difference_is_found(run):
-    first, ever = rates(run, 100, gap=3)
+    first, ever = rates(run, 200, gap=3)
+    print(f"a gap of three deviations is found in {first:.0%} of tables at three seeds, {ever:.0%} after going to ten")
     assert first > 0.35
     assert ever > 0.97

@@ -69,6 +69,7 @@ class Comparison:
     compared: str | None = None  # the column whose values are tested against the baseline's
     chosen: str | None = None  # the column whose best value was picked for each variant
     discarded: list[Row] = field(default_factory=list)  # the rows that lost that pick
+    usual: Labels = field(default_factory=dict)  # the labels that rows' names leave out
 
     @property
     def runs(self) -> list[Run]:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import count, islice
 
-from attnlab.analysis.comparison import Comparison, Row
+from attnlab.analysis.comparison import Comparison, Row, describe
 from attnlab.analysis.numbers import show_number, show_p, show_summary
 from attnlab.analysis.pooling import grouped
 from attnlab.analysis.run import Run
@@ -19,8 +19,10 @@ MANY_SEEDS = 10
 def title(comparison: Comparison) -> Message:
     corpora = list({run.corpus: corpus_name(run) for run in comparison.runs}.values())
     keys = [key for key in comparison.columns if key != "code"] or comparison.columns
-    kind = comparison.kind if keys or comparison.kind == "leaderboard" else "seeds"
-    return Message(f"title.{kind}", {"keys": keys, "corpus": corpora, "task": comparison.runs[0].config["task"]})
+    study = comparison.sweep.record.get("study") if comparison.sweep and comparison.kind == "sweep" else None
+    kind = "study" if study else comparison.kind if keys or comparison.kind == "leaderboard" else "seeds"
+    values = {"keys": keys, "study": study, "corpus": corpora, "task": comparison.runs[0].config["task"]}
+    return Message(f"title.{kind}", values)
 
 
 def corpus_name(run: Run) -> Message | str:
@@ -84,7 +86,12 @@ def notes(comparison: Comparison) -> list[Message]:
     note("spread", direction=direction(comparison.metric))
     note("test", any(row.test for row in rows), alpha=comparison.alpha)
     note("within", comparison.compared and len(comparison.strata) > 1, keys=comparison.within)
-    note("ranked", comparison.kind == "leaderboard")
+    if comparison.kind == "leaderboard" and comparison.rankings:
+        best = comparison.rankings[0][0].finished[0]
+        note("ranked", test=f"{best.data['rows']['test']:,}")
+        vocabulary = {"tokenizer": best.config.get("data.tokenizer"), "size": best.data.get("vocab_size")}
+        note("vocabulary", best.depends_on_vocabulary(comparison.metric), **vocabulary)
+    note("usual", comparison.usual, settings=describe(comparison.usual))
     note("chosen", comparison.chosen, key=comparison.chosen)
     lost = unscored(sum((row.counts for row in comparison.discarded), Counter()))
     note("discarded", lost, key=comparison.chosen, counts=lost)
@@ -95,9 +102,11 @@ def notes(comparison: Comparison) -> list[Message]:
     note("evaluations", len(comparison.rankings) > 1)
     for corpus in dict.fromkeys(run.corpus for run in runs if run.data.get("synthetic")):
         note("synthetic", corpus=corpus)
-    for subset in grouped((run for run in runs if run.data.get("subset")), lambda run: run.corpus):
-        sizes = sorted({(run.data.get("rows") or {}).get("train", 0) for run in subset})
-        note("subset", corpus=subset[0].corpus, rows=" / ".join(f"{size:,}" for size in sizes))
+    subsets = {
+        (run.corpus, run.data["rows"]["train"], run.data["rows"]["test"]) for run in runs if run.data.get("subset")
+    }
+    for corpus, train, test in sorted(subsets):
+        note("subset", corpus=corpus, train=f"{train:,}", test=f"{test:,}")
     versions = len({run.code for run in runs})
     note("versions", "code" in comparison.columns and versions > 1, count=versions)
     note(
@@ -159,4 +168,5 @@ def _extended(seeds: list[int], wanted: int) -> list[int]:
 def _command(overrides: list[str], seeds: list[int]) -> str:
     # Repeating `force=true` would train the finished runs again.
     kept = [each for each in overrides if each not in ("-m", "--multirun") and not each.startswith(("seed=", "force="))]
-    return command_line(invocation("train"), ["-m", *kept, "seed=" + ",".join(map(str, seeds))])
+    multirun = [] if any(each.startswith("study=") for each in kept) else ["-m"]
+    return command_line(invocation("train"), [*multirun, *kept, "seed=" + ",".join(map(str, seeds))])

@@ -29,7 +29,7 @@ def name_rows(comparison: Comparison) -> None:
     """Of a leaderboard's many columns, a name has only those in which the row is unusual."""
     crowded = comparison.kind == "leaderboard" and len(comparison.columns) > 3
     counts = {key: Counter(row.labels[key] for row in comparison.rows) for key in comparison.columns if crowded}
-    usual = {key: each.most_common(1)[0][0] for key, each in counts.items()}
+    usual = comparison.usual = {key: each.most_common(1)[0][0] for key, each in counts.items()}
     for row in comparison.rows + comparison.discarded:
         unusual = {key: value for key, value in row.labels.items() if (key, value) not in usual.items()}
         row.name = describe(unusual or row.labels) or comparison.runs[0].corpus

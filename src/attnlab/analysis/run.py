@@ -50,15 +50,16 @@ class Run:
             return f"{PureWindowsPath(str(self.config.get(key))).name}@{str(self.settings[key])[:6]}"
         return self.settings.get(key, self.config.get(key))
 
+    def depends_on_vocabulary(self, metric: str) -> bool:
+        return self.config["task"] != "classification" and metric.startswith(PER_TOKEN)
+
     def evaluation(self, metric: str) -> tuple[Any, ...]:
         """Scores in `metric` may be ranked together only where this is equal."""
-        fingerprints = self.data["fingerprints"]
-        scores_text = self.config["task"] != "classification"
         return (
             *(self.config.get(key) for key in ("task", "data.loss_on", "data.mask_rate")),
-            *(fingerprints.get(split) for split in SPLITS),
-            scores_text and self.config.get("data.lowercase"),
-            scores_text and metric.startswith(PER_TOKEN) and self.data.get("vocabulary"),
+            *((self.data["fingerprints"].get(split), self.data["rows"][split]) for split in SPLITS),
+            self.config["task"] != "classification" and self.config.get("data.lowercase"),
+            self.depends_on_vocabulary(metric) and self.data.get("vocabulary"),
             self.signatures.get(metric) or self.signatures.get("bleu"),
         )
 
@@ -99,6 +100,7 @@ def parse_run(record: Record, folder: Path) -> Run:
             raise ValueError("finished without a test score")
         if (selection := record.get("selection") or {}).get("metric"):
             figures |= {f"{at}_validation_{selection['metric']}": number(selection.get(at)) for at in ("best", "final")}
+    rows = {split: int((data.get("rows") or {}).get(split, 0)) for split in ("train", *SPLITS)}
     code = str(record["code"]["fingerprint"])
     device = str(where.get("device")).partition(":")[0]
     return Run(
@@ -113,7 +115,7 @@ def parse_run(record: Record, folder: Path) -> Run:
         config=config,
         settings=_values(record["settings"]),
         figures=figures,
-        data=data | {"fingerprints": _values(data.get("fingerprints") or {})},
+        data=data | {"fingerprints": _values(data.get("fingerprints") or {}), "rows": rows},
         signatures=_values(record.get("signatures") or {}),
         machine=_value([where.get("hardware"), device, *map(where.get, ("threads", "processes", "concurrent_jobs"))]),
         started=str(record.get("started")),

@@ -1,16 +1,18 @@
 """The plots of one run. Every run imports this, so it needs neither pandas nor SciPy."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from attnlab.analysis.style import COLOURS, fonts, label, log_scale_if_wide, plot_style, render
 from attnlab.analysis.wording import ENGLISH, Words
 
-MOST_TOKENS = 40  # labelled along a map's side; of more, only every k-th is
+LONGEST_SIDE = 20  # inches, of all the maps together
 
 
 def series(history: list[dict[str, Any]], x: str, y: str) -> np.ndarray:
@@ -54,10 +56,11 @@ def attention_figure(
     tiles = np.pad(weights.astype(np.float32), ((0, 0), (0, 0), (0, gap), (0, gap)), constant_values=np.nan)
     image = tiles.transpose(0, 2, 1, 3).reshape(layers * (height + gap), heads * (width + gap))[:-gap, :-gap]
 
-    every = -(-max(height, width) // MOST_TOKENS)
-    cell = min(0.3, max(0.125, 1.7 / max(height, width))) / every  # inches
+    cell = min(0.3, max(0.125, 1.7 / max(height, width)), LONGEST_SIDE / max(image.shape))  # inches
+    points = min(7, max(4, 64 * cell))  # a token's font size; where even the smallest is too large, some are skipped
+    every = math.ceil(points / 64 / cell - 1e-6)
     queries, keys = ([label(token, 14) for token in tokens] for tokens in (queries, keys))
-    left, bottom = (0.2 + 0.07 * max(map(_width, tokens)) for tokens in (queries, keys))
+    left, bottom = (0.2 + points / 100 * max(map(_width, tokens)) for tokens in (queries, keys))
     across, down = image.shape[1] * cell, image.shape[0] * cell
     size = np.array([max(left + across + 1.0, 0.085 * _width(label(title, 90)) + 0.3), bottom + down + 0.65])
     figure = Figure(figsize=tuple(size))
@@ -68,21 +71,22 @@ def attention_figure(
     axes, scale = place(left, bottom, across, down), place(left + across + 0.4, bottom, 0.12, min(down, 1.6))
     # Stated for each text, because the caller draws this figure outside `plot_style`.
     font: Any = {"fontfamily": fonts(), "parse_math": False, "usetex": False}
-    shown = axes.imshow(image, cmap="viridis", vmin=0, vmax=1, interpolation="none", aspect="auto")
+    # One scale for all maps, so that they compare; its square root keeps spread-out attention visible.
+    shown = axes.imshow(image, cmap="viridis", norm=PowerNorm(0.5, 0, 1), interpolation="none", aspect="auto")
     axes.set_axis_off()
     for layer in range(layers):
         top = layer * (height + gap)
         for at in range(0, height, every):
-            axes.text(-0.5 - 0.04 / cell, top + at, queries[at], ha="right", va="center", size=7, **font)
+            axes.text(-0.5 - 0.04 / cell, top + at, queries[at], ha="right", va="center", size=points, **font)
         name, right = words["layer"].format(number=layer + 1), image.shape[1] - 0.5 + 0.06 / cell
         axes.text(right, top + (height - 1) / 2, name, va="center", rotation=270, size=9, **font)
     for head in range(heads):
         start, below = head * (width + gap), image.shape[0] - 0.5 + 0.04 / cell
         for at in range(0, width, every):
-            axes.text(start + at, below, keys[at], ha="center", va="top", rotation=90, size=7, **font)
+            axes.text(start + at, below, keys[at], ha="center", va="top", rotation=90, size=points, **font)
         name = words["head"].format(number=head + 1)
         axes.text(start + (width - 1) / 2, -0.5 - 0.06 / cell, name, ha="center", size=9, **font)
-    figure.colorbar(shown, cax=scale, ticks=[0, 0.5, 1]).ax.tick_params(labelsize=7)
+    figure.colorbar(shown, cax=scale, ticks=[0, 0.1, 0.5, 1]).ax.tick_params(labelsize=7)
     figure.suptitle(label(title, 90), y=1 - 0.1 / size[1], size=10, **font)
     return figure
 

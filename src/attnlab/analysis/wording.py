@@ -11,6 +11,7 @@ Words = Mapping[str, str]
 ENGLISH = {
     # Titles, by kind of comparison
     "title.sweep": "{keys} on {corpus}",
+    "title.study": "Study {study} on {corpus}",
     "title.singles": "{keys} on {corpus}, from single runs",
     "title.code": "Code versions on {corpus}",
     "title.leaderboard": "Leaderboard of {corpus} ({task})",
@@ -55,7 +56,9 @@ ENGLISH = {
     "note.test": "Differences are on test, by Welch's t-test. The p values are Holm-adjusted over this table and "
     "judged at {alpha}; intervals are uncorrected. Verdicts cover seed noise on this test set, not other data.",
     "note.within": "Each row is compared with the baseline that has the same {keys}.",
-    "note.ranked": "Ranked on validation. A rank is not a verdict.",
+    "note.ranked": "Ranked on validation, among runs scored alike on {test} test rows. A rank is not a verdict.",
+    "note.vocabulary": "These runs share one vocabulary: {tokenizer}, {size} tokens.",
+    "note.usual": "Unless its name says otherwise, a variant has {settings}.",
     "note.chosen": "Each variant has its best {key}, chosen on validation.",
     "note.discarded": "Runs at other values of {key} that gave no score: {counts}.",
     "note.baseline diverged": "The baseline {variant} diverged: only its finished runs count. "
@@ -64,10 +67,10 @@ ENGLISH = {
     "note.evaluations": "These rows were not all scored alike (held-out text, task, loss mask, casing, BLEU signature "
     "or vocabulary). Only those that were are compared.",
     "note.synthetic": "{corpus} is synthetic: results on real text may differ.",
-    "note.subset": "Trained or scored on a subset of {corpus}: {rows} training rows.",
+    "note.subset": "A subset of {corpus} was used: {train} training rows and {test} test rows.",
     "note.versions": "The runs come from {count} versions of the code, which are not pooled.",
     "note.mixed": "Mixed code: stale=keep pooled or resumed runs across versions of the code.",
-    "note.machine": "Times are from {hardware} ({device}); threads: {threads}, jobs at once: {jobs}.",
+    "note.machine": "Times are from {hardware}; device: {device}, threads: {threads}, jobs at once: {jobs}.",
     "note.machines": "Runs under other hardware, threads or concurrency ({count}) are left out of the times.",
     "note.signature": "Signature: {signature}",
     "note.published": "Published figures: {source} {note}",

@@ -1,6 +1,7 @@
 """Turn runs into tables, plots and verdicts: one comparison for each sweep, and a leaderboard for each corpus."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from attnlab.cli import invocation
@@ -40,6 +41,8 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: list[str]) -> int:
     options = parser().parse_intermixed_args(arguments)
     # Imported late, so that --help answers at once.
+    from rich.progress import track
+
     from attnlab.analysis.collect import collect
     from attnlab.analysis.discover import compare
     from attnlab.analysis.documents import census, documents
@@ -60,7 +63,8 @@ def main(arguments: list[str]) -> int:
         found = select(found, condition)
 
     comparisons = compare(found, options.metric, options.baseline, options.best_over)
-    sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in comparisons]
+    counted = track(comparisons, "Comparing", transient=True, disable=not sys.stdout.isatty())
+    sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in counted]
     save(documents(found, sections, options.where), out)
     print_sections(sections)
     print(f"\n{census(found)}\nOpen {out / 'index.html'} in a browser.")
