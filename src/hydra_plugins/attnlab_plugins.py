@@ -1,4 +1,4 @@
-"""attnlab's sweeper and local launcher. Hydra finds plugins only under `hydra_plugins`; the work is in attnlab.launch."""
+"""attnlab's sweeper and local launcher. Hydra finds plugins only here; the work is in attnlab.launch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

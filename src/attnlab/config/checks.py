@@ -20,9 +20,13 @@ def check(config: RunConfig) -> None:
     _check_training(config)
     if config.decode.beam > 1 and config.decode.temperature > 0:
         raise UserError("decode.beam searches and decode.temperature samples. Set decode.beam=1 to sample.")
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", config.device):
-        raise UserError(f"device={config.device} is not valid. Valid: auto, cpu, mps, cuda, cuda:0, cuda:1, ...")
+    check_device(config.device)
     _check_tokenizer(config)
+
+
+def check_device(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise UserError(f"device={name} is not valid. Valid: auto, cpu, mps, cuda, cuda:0, cuda:1, ...")
 
 
 def _check_tokenizer(config: RunConfig) -> None:

@@ -16,7 +16,16 @@ from attnlab.errors import UserError, suggest
 GROUPS = ("model", "data", "optimizer", "ablation", "study")
 KEYS = (*(each.key for each in settings(RunConfig())), "variant")
 # Hydra would read 007 as a number, or the brackets of a file name as a list.
-FREE_TEXT = ("data.path", "data.root", "output_dir", "init_from", "distill.teacher", "tag", "data.word_pattern")
+FREE_TEXT = (
+    "data.path",
+    "data.target_path",
+    "data.root",
+    "output_dir",
+    "init_from",
+    "distill.teacher",
+    "tag",
+    "data.word_pattern",
+)
 
 
 def prepare(argument: str) -> str:

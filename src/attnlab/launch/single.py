@@ -62,7 +62,8 @@ def objective(record: Record) -> float:
 
 def summary(folder: Path, record: Record) -> str:
     if record["status"] == "diverged":
-        return f"Diverged: {record['error']}. A lower optimizer.lr or a longer warm-up may help.\nRun folder: {shown(folder)}"
+        advice = "A lower optimizer.lr or a longer warm-up may help."
+        return f"Diverged: {record['error']}. {advice}\nRun folder: {shown(folder)}"
     lines = [f"  {probe['input']!r}\n    -> {probe['output']!r}" for probe in read_json(folder / PROBES)]
     flags = "".join(f" ({flag})" for flag in ("synthetic", "subset") if record["data"][flag])
     lines = ["Samples:", *lines, f"Scores on {record['data']['name']}{flags}:"]

@@ -22,9 +22,18 @@ SMALLEST_PRODUCT = 2**20  # multiplications; below this, oneDNN's set-up costs m
 
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if _suits_onednn(x, self.weight) and not torch.is_autocast_enabled("cpu"):
+        if not _suits_onednn(x, self.weight) or torch.is_autocast_enabled("cpu"):
+            return F.linear(x, self.weight, self.bias)
+        if torch.is_grad_enabled():
             return _OneDnnLinear.apply(x, self.weight, self.bias)
-        return F.linear(x, self.weight, self.bias)
+        rows = x.flatten(0, -2)  # in search, their number changes at every step
+        return product(round_rows(rows), self.weight, self.bias)[: len(rows)].unflatten(0, x.shape[:-1])
+
+
+def round_rows(x: Tensor) -> Tensor:
+    """Add rows of zeros. oneDNN compiles a kernel for each new shape, so the shapes should be few."""
+    missing = -len(x) % max(16, 2 ** len(x).bit_length() // 16)
+    return F.pad(x, (0, 0, 0, missing)) if missing else x
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -34,7 +43,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
-def weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
+def _weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
     """output_gradient.T @ x. oneDNN copies a transposed left factor, so the narrower one goes there."""
     if output_gradient.shape[1] <= x.shape[1] or not _suits_onednn(x, x):
         return product(output_gradient.T, x.T)
@@ -62,4 +71,4 @@ class _OneDnnLinear(torch.autograd.Function):
         x, weight = context.saved_tensors
         rows = gradient.flatten(0, -2)
         bias_gradient = rows.sum(0) if context.needs_input_grad[2] else None
-        return product(rows, weight.T).view_as(x), weight_gradient(rows, x.flatten(0, -2)), bias_gradient
+        return product(rows, weight.T).view_as(x), _weight_gradient(rows, x.flatten(0, -2)), bias_gradient

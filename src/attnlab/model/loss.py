@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from attnlab.model.linear import product, weight_gradient
+from attnlab.model.linear import product, round_rows
 
 CHUNK_LOGITS = 2**21  # about 8 MB of logits at a time
 FEWEST_ROWS = 256
@@ -44,17 +44,18 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
     def forward(
         context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float
     ) -> tuple[Tensor, Tensor]:
-        chunks = max(1, len(hidden) // max(FEWEST_ROWS, CHUNK_LOGITS // len(weight)))
         log_normaliser = torch.zeros(())
-        hidden_gradients, gradient = [], torch.zeros(weight.shape)
-        for rows in hidden.tensor_split(chunks):
+        hidden_gradients, gradient = [], torch.zeros(weight.shape[::-1])
+        for chunk in hidden.split(max(FEWEST_ROWS, CHUNK_LOGITS // len(weight) // 64 * 64)):
+            rows, real = round_rows(chunk), len(chunk)
             logits = product(rows, weight)
-            largest = logits.amax(dim=-1).float()
+            largest = logits[:real].amax(dim=-1).float()
             probabilities = torch.softmax(logits, dim=-1, out=logits)
             # log Z = logit - log(probability) for any class, and the likeliest cannot underflow.
-            log_normaliser += (largest - probabilities.amax(dim=-1).float().log()).sum()
-            hidden_gradients.append(product(probabilities, weight.T))
-            gradient += weight_gradient(probabilities, rows)
+            log_normaliser += (largest - probabilities[:real].amax(dim=-1).float().log()).sum()
+            hidden_gradients.append(product(probabilities, weight.T)[:real])
+            gradient += product(rows.T, probabilities.T)
+        gradient = gradient.T.contiguous()
 
         # The target distribution's share needs no logits: it is a row of the weights, or their mean.
         hidden, weight = hidden.float(), weight.float()

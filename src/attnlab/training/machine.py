@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 
 import torch
 
+from attnlab.config.checks import check_device
 from attnlab.errors import UserError
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
@@ -15,6 +16,7 @@ PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    check_device(name)
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda":
         if device.index >= torch.cuda.device_count():

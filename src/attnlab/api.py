@@ -1,0 +1,95 @@
+"""The Python interface: `train`, `load` and `results`."""
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from attnlab.analysis.frame import results
+from attnlab.cli import invocation, show_messages
+from attnlab.errors import UserError
+from attnlab.runs.origin import find_run
+from attnlab.runs.records import RUN, read_record
+
+if TYPE_CHECKING:
+    from attnlab.use.predictor import Predictor
+
+__all__ = ["Run", "load", "results", "train"]
+
+
+class Run:
+    """A run folder, and the model in it. It can be passed wherever a path is taken."""
+
+    def __init__(self, folder: str | os.PathLike[str], device: str = "auto") -> None:
+        self.folder = Path(folder).absolute()
+        self._device, record = device, read_record(self.folder / RUN)
+        self.id: str = record.get("id", self.folder.name)
+        self.status: str = record.get("status", "")
+        self.metrics: dict[str, dict[str, float]] = record.get("metrics", {})
+
+    @overload
+    def predict(self, texts: str, *, seed: int = 0, **decode: float | None) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, texts: Iterable[str], *, seed: int = 0, **decode: float | None) -> list[str]: ...
+
+    def predict(self, texts: str | Iterable[str], *, seed: int = 0, **decode: float | None) -> str | list[str]:
+        """An output for each text. `decode` takes the `decode.` keys, such as beam=4 or top_p=0.9."""
+        predictions = self._predictor.predict(_listed(texts), self._predictor.decoding(decode), seed)
+        return predictions[0].text if isinstance(texts, str) else [each.text for each in predictions]
+
+    def probabilities(self, texts: Iterable[str]) -> list[dict[str, float]]:
+        """For a classifier: each text's probability for each label."""
+        if self._predictor.config.task != "classification":
+            raise UserError(f"{self.id} is no classifier, so it has no label probabilities. Use predict.")
+        return [
+            each.probabilities or {} for each in self._predictor.predict(_listed(texts), self._predictor.decoding({}))
+        ]
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from attnlab.use.predictor import Predictor
+
+        return Predictor(self.folder, self._device)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.status}>"
+
+
+def train(overrides: str | Iterable[str] | Mapping[str, Any] = ()) -> Run:
+    """Train, resume or reuse one run: `train(["data=multi30k", "model.pe=rope"])`, or the same as a text or a dict."""
+    from attnlab.config.compose import Composer
+    from attnlab.config.overrides import prepare, written
+    from attnlab.launch.single import run_single
+
+    if isinstance(overrides, Mapping):
+        values = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in overrides.items()}
+        overrides = [f"{key}={written(value)}" for key, value in values.items()]
+    arguments = shlex.split(overrides, posix=os.name != "nt") if isinstance(overrides, str) else list(overrides)
+    is_study = any(each.startswith("study=") for each in arguments)
+    if "-m" in arguments or is_study:
+        raise UserError(f"attnlab.train makes one run. For a sweep, use the command `{invocation('train')}`.")
+    if "dry_run=true" in map(str.lower, arguments):
+        raise UserError(f"A dry run leaves no run to return. Use the command `{invocation('train')}`.")
+    show_messages()
+    return Run(run_single(Composer(), [prepare(each) for each in arguments])[0].folder)
+
+
+def load(run: str | os.PathLike[str], *, device: str = "auto", output_dir: str = "outputs") -> Run:
+    """`run` is a folder, an id or its unique prefix, or `latest`. Ids are looked up in `output_dir`."""
+    show_messages()
+    loaded = Run(find_run(os.fspath(run), output_dir), device)
+    loaded._predictor  # noqa: B018 - a damaged run is reported now, not at the first prediction
+    return loaded
+
+
+def _listed(texts: str | Iterable[str]) -> list[str]:
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(listed):
+        if not isinstance(text, str):
+            raise UserError(f"Input {index} is {text!r}, not a text. Convert it, or leave it out.")
+    return listed

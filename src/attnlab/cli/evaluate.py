@@ -1,0 +1,86 @@
+"""Score a run again, with other decoding settings or on another split or file. Its recorded result stays as it is."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from attnlab.cli import invocation
+from attnlab.errors import UserError, suggest
+
+KEYS = (
+    *("split", "device", "output_dir"),
+    *(f"decode.{name}" for name in ("beam", "length_penalty", "temperature", "top_k", "top_p", "max_new_tokens")),
+    *(f"data.{name}" for name in ("root", "path", "target_path", "source", "target", "encoding", "header")),
+    *(f"data.{name}" for name in ("skip_rows", "delimiter", "quoted", "sheet", "label_case")),
+    *("data.max_length", "data.eval_contexts"),
+)
+EXAMPLES = "examples: decode.beam=1,4,8 | split=validation | data.path=mine.csv data.source=en data.target=de"
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(invocation("evaluate"), description=__doc__, epilog=EXAMPLES, allow_abbrev=False)
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, its id or a unique prefix of it, or `latest`")
+    add("settings", nargs="*", metavar="key=value", help=f"any of: {', '.join(KEYS)}")
+    add("--out", default="results/evaluations", metavar="FOLDER", help="for predictions (default: %(default)s)")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = parser().parse_intermixed_args(arguments)
+    from attnlab.config.build import show
+    from attnlab.launch.single import score_text
+    from attnlab.runs.files import digest
+    from attnlab.runs.identity import slug
+    from attnlab.runs.origin import find_run
+
+    decode, single = _read(options.settings)
+    data = {key.removeprefix("data."): value for key, value in single.items() if key.startswith("data.")}
+    split, output_dir = single.get("split", "test"), str(single.get("output_dir", "outputs"))
+    if split not in ("train", "validation", "test"):
+        raise UserError(f"split={split} is not valid. Valid: train, validation, test.")
+    if "split" in single and "path" in data:
+        raise UserError("All of data.path is scored, so split has no effect. Leave one of them out.")
+    folder = find_run(options.run, output_dir)
+    from attnlab.use.predictor import Predictor
+    from attnlab.use.rescoring import rescore
+
+    predictor = Predictor(folder, str(single.get("device", "auto")))
+    rows, notes = [], {}
+    for choice, evaluation in rescore(predictor, split, data, decode, output_dir):
+        row = {f"decode.{key}": show(value) for key, value in choice.items()}
+        rows.append(row | {name: score_text(value) for name, value in evaluation.metrics.items()})
+        notes |= {f"{name} signature: {text}": None for name, text in evaluation.signatures.items()}
+        if evaluation.predictions:
+            text = slug(Path(str(data["path"])).name) if "path" in data else split
+            stem = "-".join(
+                [text, *(f"{key}{value}" for key, value in choice.items()), *[digest(data, 4)] * bool(data)]
+            )
+            out = Path(options.out).expanduser() / folder.absolute().name
+            out.mkdir(parents=True, exist_ok=True)
+            for kind, lines in (("predictions", evaluation.predictions), ("references", evaluation.references)):
+                (out / f"{stem}.{kind}.txt").write_bytes("".join(f"{line}\n" for line in lines).encode())
+            notes[f"Predictions and references are in {out}"] = None
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    print(*("  ".join(map(str.rjust, line, widths)) for line in table), *notes, sep="\n")
+    return 0
+
+
+def _read(settings: list[str]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
+    """The `decode.` keys, which may have several values, and the others."""
+    from attnlab.config.overrides import parse, prepare
+
+    decode, single = {}, {}
+    for setting in settings:
+        key = setting.partition("=")[0]
+        if key not in KEYS:
+            raise UserError(f"{key} cannot be changed after training. {suggest(key, KEYS)}")
+        override = parse([setting if key == "split" else prepare(setting)])[0]
+        if override.is_sweep_override() and not (key.startswith("decode.") and override.is_discrete_sweep()):
+            raise UserError(f"{setting} has several values, which only a list for a decode. key may. Give one.")
+        if key.startswith("decode."):
+            decode[key[7:]] = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
+        else:
+            single[key] = override.value()
+    return decode, single

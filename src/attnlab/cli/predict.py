@@ -1,0 +1,123 @@
+"""Use a trained model on your own text: one output line for each input line."""
+
+import argparse
+import io
+import json
+import logging
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attnlab.cli import invocation
+from attnlab.errors import UserError
+
+if TYPE_CHECKING:
+    from attnlab.tasks.base import Prediction
+    from attnlab.use.predictor import Predictor
+
+log = logging.getLogger("attnlab")
+DECODE_KEYS = ("beam", "length_penalty", "temperature", "top_k", "top_p", "max_new_tokens")
+SHOWN_LABELS = 5
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=invocation("predict"), description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, its id or a unique prefix of it, or `latest`")
+    add("texts", nargs="*", metavar="TEXT", help="inputs; without any, standard input or a prompt")
+    add("--file", help="read the inputs from this file, one a line")
+    add("--encoding", default="utf-8-sig", help="of the file or standard input (default: UTF-8)")
+    add("--jsonl", action="store_true", help="write JSON Lines: input, output and a classifier's probabilities")
+    add("--greedy", action="store_const", const=1, dest="beam", help="always take the likeliest token")
+    add("--beam", type=int, metavar="N", help="beam width (default: the run's own decoding)")
+    add("--length-penalty", type=float, metavar="ALPHA", help="higher favours longer outputs in beam search")
+    add("--temperature", type=float, metavar="T", help="sample; lower is safer, higher more varied")
+    add("--top-k", type=int, metavar="K", help="sample among the K likeliest tokens")
+    add("--top-p", type=float, metavar="P", help="sample among the likeliest tokens with this mass")
+    add("--max-new-tokens", type=int, metavar="N", help="longest output")
+    add("--seed", type=int, default=0, help="for sampling (default: 0)")
+    add("--attention", metavar="FILE", help="draw the heat maps for one input, as .png, .pdf or .svg")
+    add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
+    add("--output-dir", default="outputs", metavar="FOLDER", help="where ids are looked up (default: outputs)")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = parser().parse_intermixed_args(arguments)
+    from attnlab.runs.origin import find_run
+
+    folder = find_run(options.run, options.output_dir)
+    texts = _inputs(options)
+    if options.attention and (texts is None or len(texts) != 1):
+        raise UserError("--attention draws one input. Give exactly one.")
+    if options.attention and Path(options.attention).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise UserError(f"--attention {options.attention} must end in .png, .pdf or .svg.")
+    from attnlab.use.predictor import Predictor
+
+    predictor = Predictor(folder, options.device)
+    decode = predictor.decoding({key: getattr(options, key) for key in DECODE_KEYS})
+
+    def answer(texts: list[str]) -> None:
+        for text, prediction in zip(texts, predictor.predict(texts, decode, options.seed), strict=True):
+            print(_as_json(text, prediction) if options.jsonl else _as_line(prediction))
+            if options.attention:
+                _draw(predictor, text, prediction.text, Path(options.attention))
+
+    if texts is not None:
+        answer(texts)
+        return 0
+    log.info(f"{folder.name} ({predictor.config.task}). Type a line; Ctrl-C ends.")
+    with suppress(EOFError, KeyboardInterrupt):
+        while True:
+            print("> ", end="", file=sys.stderr, flush=True)
+            answer([input()])
+    return 0
+
+
+def _inputs(options: argparse.Namespace) -> list[str] | None:
+    """None: ask at a prompt."""
+    if options.texts and options.file:
+        raise UserError("Give either texts or --file, not both.")
+    for text in options.texts:
+        if text.startswith("decode.") and "=" in text:
+            log.warning(f"{text} is taken as an input. Decoding is set with flags here, such as --beam 4.")
+    if options.texts or (not options.file and sys.stdin.isatty()):
+        return options.texts or None
+    content = Path(options.file).expanduser().read_bytes() if options.file else sys.stdin.buffer.read()
+    name = options.file or "Standard input"
+    try:
+        lines = [line.removesuffix("\n") for line in io.TextIOWrapper(io.BytesIO(content), options.encoding)]
+    except (UnicodeError, LookupError) as error:
+        raise UserError(f"{name} cannot be read as {options.encoding} ({error}). Name its --encoding.") from error
+    if any("\0" in line for line in lines):
+        raise UserError(f"{name} has zero bytes, so it is not text in {options.encoding}. Name its --encoding.")
+    return lines
+
+
+def _as_json(text: str, prediction: "Prediction") -> str:
+    extra = {} if prediction.probabilities is None else {"probabilities": prediction.probabilities}
+    line = json.dumps({"input": text, "output": prediction.text} | extra, ensure_ascii=False)
+    return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})  # line ends to some readers
+
+
+def _as_line(prediction: "Prediction") -> str:
+    ranked = sorted((prediction.probabilities or {}).items(), key=lambda item: -item[1])[:SHOWN_LABELS]
+    cells = [prediction.text, *(f"{label}={probability:.3f}" for label, probability in ranked)]
+    # Line ends and terminal controls are written as escapes, so that a line stays a line.
+    controls = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160), 0x2028, 0x2029)}
+    return "\t".join(cell.translate(controls) for cell in cells)
+
+
+def _draw(predictor: "Predictor", text: str, output: str, path: Path) -> None:
+    """The last kind (cross-attention, if there is any) goes to `path`, and the others beside it."""
+    from attnlab.analysis.run_plots import attention_figure
+
+    maps = predictor.attention(text, output)
+    if not maps:
+        raise UserError("A recurrent language model has no attention to draw. Leave out --attention.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for index, (kind, each) in enumerate(reversed(maps.items())):
+        target = path.with_stem(f"{path.stem}-{kind}") if index else path
+        attention_figure(each.weights, each.queries, each.keys, f"{kind} attention").savefig(target, dpi=150)
+        log.info(f"Drew the {kind} attention in {target}")

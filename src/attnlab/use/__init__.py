@@ -1,0 +1,1 @@
+"""Using a finished run: predicting with it, and scoring it again."""

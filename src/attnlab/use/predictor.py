@@ -1,0 +1,74 @@
+"""A finished run, loaded and ready for text."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from attnlab.config.build import build, changed
+from attnlab.config.schema import DecodeConfig, RunConfig
+from attnlab.config.setting import settings
+from attnlab.errors import UserError
+from attnlab.runs.origin import open_run
+from attnlab.tasks.answering import Answering
+from attnlab.tasks.base import Prediction
+from attnlab.tasks.probes import AttentionMap, attention_for
+from attnlab.training.machine import pick_device
+from attnlab.training.stored import restore
+
+
+class Predictor:
+    def __init__(self, folder: Path, device: str = "auto") -> None:
+        self.origin = open_run(folder)
+        self.config = self.origin.config
+        self.task, self.model = restore(self.origin, pick_device(device))
+
+    def decoding(self, asked: Mapping[str, Any]) -> DecodeConfig:
+        """The run's own settings with some replaced. `top_k` or `top_p` means sampling, and `beam` means search."""
+        asked = {key: value for key, value in asked.items() if value is not None}
+        values = asdict(self.config.decode)
+        if "beam" in asked:
+            values["temperature"] = 0.0
+        if asked.keys() & {"top_k", "top_p"} or asked.get("temperature"):
+            values |= {"beam": 1, "temperature": self.config.decode.temperature or 1.0}
+        decode = build(DecodeConfig, values | asked, "decode.")
+        if decode.beam > 1 and decode.temperature > 0:
+            raise UserError("A beam searches, and temperature, top-k and top-p sample. Choose one or the other.")
+        config = changed(self.config, {"decode": decode})
+        for each in settings(decode):
+            if each.key in asked and each.value != each.default and each.rule.when and not each.rule.when.holds(config):
+                raise UserError(f"{each.key} has no effect on this {config.task} run: it is for {each.rule.when.text}.")
+        return decode
+
+    @torch.inference_mode()
+    def predict(self, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
+        """A blank line has a blank translation, summary or answer."""
+        build(RunConfig, {"seed": seed})
+        wanted = [index for index, text in enumerate(texts) if text.strip() or not isinstance(self.task, Answering)]
+        given = (
+            self.task.predict(self.model, [_encodable(texts[index]) for index in wanted], decode, seed)
+            if wanted
+            else []
+        )
+        by_index = dict(zip(wanted, given, strict=True))
+        return [by_index.get(index, Prediction("")) for index in range(len(texts))]
+
+    @torch.inference_mode()
+    def stream(self, text: str, decode: DecodeConfig, seed: int = 0) -> Iterator[str]:
+        """The output so far, again and again as it grows."""
+        yield from self.task.stream(self.model, _encodable(text), decode, seed)
+
+    @torch.inference_mode()
+    def attention(self, text: str, output: str) -> dict[str, AttentionMap]:
+        """By kind: `encoder`, `decoder`, `cross`. Empty for a recurrent language model."""
+        return attention_for(self.task, self.model, text, output)
+
+
+def _encodable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"The input {text!a} is not valid Unicode. Pass it as UTF-8.") from error
+    return text

@@ -1,0 +1,59 @@
+"""Scoring a finished run again, with other decoding settings or on other text. Its folder is never changed."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import product
+from typing import Any
+
+import pyarrow as pa
+import torch
+
+from attnlab.config.build import build
+from attnlab.config.compose import CONF, compose_run
+from attnlab.config.data import CatalogueEntry, DataConfig
+from attnlab.config.schema import RunConfig
+from attnlab.data.corpus import read_examples, stage_corpus
+from attnlab.data.tokens import encode_split
+from attnlab.tasks import build_task
+from attnlab.tasks.base import Evaluation
+from attnlab.use.predictor import Predictor
+
+log = logging.getLogger("attnlab")
+# How a file is laid out. What was true of the training file need not be of another.
+LAYOUT_KEYS = ("path", "target_path", "header", "skip_rows", "delimiter", "quoted", "sheet", "encoding")
+
+
+def rescore(
+    predictor: Predictor, split: str, data: dict[str, Any], decode: dict[str, list[Any]], output_dir: str
+) -> Iterator[tuple[dict[str, Any], Evaluation]]:
+    """An evaluation for each combination of the `decode` values. With `data["path"]`, of that file."""
+    choices = [dict(zip(decode, values, strict=True)) for values in product(*decode.values())]
+    decodings = [predictor.decoding(choice) for choice in choices]
+    kept = asdict(predictor.config.data)
+    if "path" in data:
+        numbered = [key for key in ("source", "target") if isinstance(kept[key], int)]
+        kept = {key: value for key, value in kept.items() if key not in (*LAYOUT_KEYS, *numbered)}
+    config = replace(predictor.config, data=build(DataConfig, kept | data, "data."), output_dir=output_dir)
+    texts = read_examples(config) if "path" in data else _own_split(predictor, config, split)
+    task = build_task(config, predictor.task.tokenizer, predictor.task.labels, predictor.task.target_language)
+    encoded = encode_split(texts, task.tokenizer, config.task)
+    log.info(f"Scoring {len(texts):,} rows of {config.data.path if 'path' in data else f'the {split} split'}.")
+    if cut := task.truncated(encoded, training=False):
+        log.warning(f"{cut:,} inputs are cut to {task.max_length} tokens (data.max_length).")
+    for choice, decoding in zip(choices, decodings, strict=True):
+        with torch.inference_mode():
+            evaluation = task.evaluate(predictor.model, encoded, decoding)
+        yield choice, evaluation
+
+
+def _own_split(predictor: Predictor, config: RunConfig, split: str) -> pa.Table:
+    # Where to download from is our catalogue's to say, never a record's, which may come from anyone.
+    entry = CatalogueEntry(kind=config.corpus.kind, folder=config.corpus.folder)
+    if config.corpus.kind != "file" and config.data.name in [each.stem for each in (CONF / "data").glob("*.yaml")]:
+        entry = compose_run([f"data={config.data.name}"]).corpus
+    corpus = stage_corpus(replace(config, corpus=entry))
+    assert predictor.origin.record
+    if corpus.fingerprints[split] != predictor.origin.record["data"]["fingerprints"][split]:
+        log.warning(f"This {split} split is not the text that the run recorded, so the scores are not comparable.")
+    return corpus.table(split)
