@@ -1,0 +1,145 @@
+"""What the runs were: their settings, their data and their cost."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+from attnlab.analysis.numbers import show_number
+from attnlab.analysis.pooling import grouped
+from attnlab.analysis.run import Run
+from attnlab.analysis.tables import Column, Table
+from attnlab.analysis.wording import Message, Words
+from attnlab.config.build import build, show
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import settings
+from attnlab.errors import UserError
+from attnlab.report.experiments import Experiment
+
+RULES = {each.key: each.rule for each in settings(RunConfig())}
+WEIGHTS = ("init_from", "distill.teacher")
+SPLITS = ("train", "validation", "test")
+EXPERIMENTS_A_TABLE = 4
+
+
+def used_values(runs: list[Run]) -> dict[str, list[Any]]:
+    """Each key's values, in the runs where it takes effect: an LSTM does not use `model.pe=sin`."""
+    used: dict[str, list[Any]] = defaultdict(list)
+    for run, *_ in grouped(runs, lambda run: run.group):
+        for key in _effective_keys(run):
+            used[key] = list(dict.fromkeys([*used[key], run.value(key)]))
+    return used
+
+
+def _effective_keys(run: Run) -> list[str]:
+    keys = [key for key, rule in RULES.items() if key in run.config and key != "seed" and rule.identity]
+    keys += [key for key in WEIGHTS if key in run.settings]
+    try:
+        config = build(RunConfig, run.record["config"])
+    except UserError:  # the run has keys or values that this code lacks
+        return list(dict.fromkeys([*keys, *run.settings]))
+    return [key for key in keys if (when := RULES[key].when) is None or when.holds(config)]
+
+
+def hyperparameters(experiments: list[Experiment], words: Words) -> list[Table]:
+    """The settings that all experiments share, in two pairs of columns; then the others, a column an experiment."""
+    every = [used_values(each.runs) for each in experiments]
+    keys = dict.fromkeys([*RULES, *(key for used in every for key in used)])
+    cells = {
+        key: [" / ".join(map(show, used[key])) for used in every]
+        for key in keys
+        if any(value not in (None, ()) for used in every for value in used[key])
+    }
+    shared = [(key, max(line)) for key, line in cells.items() if len(set(line) - {""}) == 1]
+    half = (len(shared) + 1) // 2
+    lines = [left + right for left, right in zip_longest(shared[:half], shared[half:], fillvalue=("", ""))]
+    found = [_table("shared", words, ["setting", "value"] * 2, lines)]
+    for start in range(0, len(experiments), EXPERIMENTS_A_TABLE):
+        numbers = range(start, min(start + EXPERIMENTS_A_TABLE, len(experiments)))
+        if own := [key for key, line in cells.items() if key not in dict(shared) and any(line[at] for at in numbers)]:
+            columns = [Column(_name(at, words), [cells[key][at] or "–" for key in own]) for at in numbers]
+            found.append(Table("own", words["table.own"], [Column(words["setting"], own), *columns]))
+    return found
+
+
+def corpora(runs: list[Run]) -> list[dict[str, Any]]:
+    found = []
+    for same in grouped(runs, lambda run: run.corpus):
+        run, config = same[-1], same[-1].config
+        is_named = config.get("corpus.kind") in ("builtin", "catalogued")
+        found.append(
+            {key: config.get(f"corpus.{key}") or "" for key in ("url", "licence", "citation")}
+            | {flag: any(each.data.get(flag) for each in same) for flag in ("synthetic", "subset")}
+            | {
+                "name": run.corpus,
+                "title": config.get("corpus.title") if is_named else "",
+                "tasks": distinct(each.config["task"] for each in same),
+                "directions": distinct(
+                    (each.config.get("data.source"), each.config.get("data.target"))
+                    for each in same
+                    if each.config["task"] == "translation" and is_named
+                ),
+                "labels": distinct(label for each in same for label in each.data.get("labels") or []),
+                "overlap": max((each.data.get("overlap") or {}).get("test", 0) for each in same),
+            }
+        )
+    return found
+
+
+def data_table(runs: list[Run], words: Words) -> Table:
+    lines = distinct(
+        (
+            run.corpus,
+            run.config.get("data.tokenizer", ""),
+            *(_whole((run.data.get("rows") or {}).get(split)) for split in SPLITS),
+            *map(_whole, (run.data.get("vocab_size"), run.config.get("data.max_length"))),
+            " / ".join(_whole((run.data.get("truncated") or {}).get(split)) for split in SPLITS).strip(" /"),
+        )
+        for run in runs
+    )
+    headers = ["corpus", "tokenizer", *(f"rows.{split}" for split in SPLITS), "vocabulary", "max_length", "truncated"]
+    return _table("data", words, headers, lines, texts=2)
+
+
+def time_table(experiments: list[Experiment], words: Words) -> Table:
+    def line(name: str, runs: list[Run]) -> tuple[str, ...]:
+        sums = [sum(run.figures.get(key) or 0 for run in runs) / 60 for key in ("train_seconds", "total_seconds")]
+        seeds = ", ".join(map(str, sorted({run.seed for run in runs})))
+        finished = sum(run.status == "finished" for run in runs)
+        return name, seeds, _whole(len(runs)), _whole(finished), *(show_number(each, "seconds") for each in sums)
+
+    lines = [line(_name(at, words), each.runs) for at, each in enumerate(experiments)]
+    lines += [line(words["all"], all_runs(experiments))] * (len(experiments) > 1)
+    headers = ["experiments", "seeds", "runs", "finished", "train_minutes", "total_minutes"]
+    return _table("time", words, headers, lines, texts=2)
+
+
+def environment(runs: list[Run]) -> dict[str, Any]:
+    records = [run.record.get("environment") or {} for run in runs]
+    facts: dict[str, Any] = {
+        key: distinct(each[key] for each in records if each.get(key)) for key in ("platform", "commit", "repository")
+    }
+    versions = (f"{name} {version}" for each in records for name, version in (each.get("versions") or {}).items())
+    return facts | {"versions": sorted(distinct(versions)), "machines": distinct(run.machine for run in runs)}
+
+
+def all_runs(experiments: list[Experiment]) -> list[Run]:
+    return list({run.id: run for each in experiments for run in each.runs}.values())
+
+
+def distinct(values: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+def _whole(value: float | None) -> str:
+    return show_number(value, "parameters")
+
+
+def _name(index: int, words: Words) -> str:
+    return Message("experiment", {"number": index + 1}).say(words)
+
+
+def _table(name: str, words: Words, headers: list[str], lines: list[Any], texts: int = 4) -> Table:
+    """The first `texts` columns hold text, the others numbers."""
+    columns = [Column(words[key], [line[at] for line in lines], at >= texts) for at, key in enumerate(headers)]
+    return Table(name, words[f"table.{name}"], [column for column in columns if any(column.cells)])

@@ -1,0 +1,69 @@
+"""Jinja2 for LaTeX: << value >> is escaped, and a line that starts with `en|` or `zh|` is for that language."""
+
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from attnlab.analysis.markup import escape_latex
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+class Latex(str):
+    """Markup, which is not to be escaped again."""
+
+
+def text(value: Any) -> Latex:
+    """A long word, such as a path or a signature, may break so that it stays on the page."""
+    if isinstance(value, Latex):
+        return value
+    parts = re.split(r"([!-~]{24,})", str(value))
+    pieces = [re.findall(r".{0,15}[/|,=_]|.{1,16}", part) if at % 2 else [part] for at, part in enumerate(parts)]
+    escaped = "".join(r"\allowbreak{}".join(map(escape_latex, each)) for each in pieces)
+    return Latex(escaped.replace('"', r"\textquotedbl{}"))
+
+
+def number(value: str) -> Latex:
+    return Latex(re.sub(r"(?<!\S)-(?=\d)", "$-$", escape_latex(value)))
+
+
+def link(address: str) -> Latex:
+    if not address.startswith(("https://", "http://")):
+        return text(address)
+    target = re.sub(r"[%#&]", r"\\\g<0>", quote(address, safe=":/?=&#%+@,", errors="replace"))
+    return Latex(rf"\href{{{target}}}{{{text(address)}}}")
+
+
+def environment(language: str) -> Environment:
+    """Both languages share a template, so that each equation is written once."""
+
+    def load(name: str) -> str:
+        source = (TEMPLATES / name).read_text(encoding="utf-8")
+        return re.sub(r"(?m)^(en|zh)\| (.*\n)", lambda line: line[2] if line[1] == language else "", source)
+
+    templates = Environment(
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        loader=FunctionLoader(load),
+        finalize=text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    separator = "、" if language == "zh" else ", "
+    templates.filters |= {
+        "verbatim": Latex,
+        "number": number,
+        "link": link,
+        "listed": lambda values: separator.join(map(str, values)),
+        "thousands": "{:,.0f}".format,
+    }
+    return templates

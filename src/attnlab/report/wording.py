@@ -1,0 +1,52 @@
+"""The report's own words for tables and conclusions, beside the aggregator's, in each language."""
+
+from attnlab.analysis.wording import ENGLISH, Words
+from attnlab.report.chinese import CHINESE
+
+# English, then Chinese
+OWN = {
+    "separator": ("; ", "；"),
+    "experiment": ("Experiment {number}", "实验 {number}"),
+    "conclusion.better": ("Better than the baseline: {variants}.", "优于基线：{variants}。"),
+    "conclusion.worse": ("Worse than the baseline: {variants}.", "劣于基线：{variants}。"),
+    "conclusion.unclear": ("Unclear against the baseline: {variants}.", "与基线相比尚无定论：{variants}。"),
+    "conclusion.too few seeds": ("Too few seeds to judge: {variants}.", "种子数不足，无法判定：{variants}。"),
+    "conclusion.diverged": ("Diverged in at least one run: {variants}.", "至少有一次运行发散：{variants}。"),
+    "task.translation": ("translation", "机器翻译"),
+    "task.summarization": ("summarisation", "文本摘要"),
+    "task.lm": ("language modelling", "语言建模"),
+    "task.masked_lm": ("masked language modelling", "掩码语言建模"),
+    "task.classification": ("text classification", "文本分类"),
+    "task.qa": ("question answering", "问答"),
+    "table.shared": ("Hyperparameters common to all experiments that use them", "各实验共用的超参数"),
+    "table.own": ("Hyperparameters that differ between experiments", "各实验取值不同的超参数"),
+    "table.data": (
+        "The data as used. Sizes count examples, or lines of text in language modelling",
+        "实际使用的数据（规模按样本计，语言建模按文本行计）",
+    ),
+    "table.time": (
+        "Time summed over runs. A run that several experiments share counts once in a total",
+        "各次运行的累计耗时（多个实验共用的运行在合计中只计一次）",
+    ),
+    "setting": ("setting", "配置项"),
+    "value": ("value", "取值"),
+    "corpus": ("corpus", "数据集"),
+    "tokenizer": ("tokenizer", "分词方式"),
+    "rows.train": ("training", "训练集"),
+    "rows.validation": ("validation", "验证集"),
+    "rows.test": ("test", "测试集"),
+    "vocabulary": ("vocabulary", "词表大小"),
+    "max_length": ("longest input", "输入长度上限"),
+    "truncated": ("cut, by split", "各集截断数"),
+    "experiments": ("experiment", "实验"),
+    "all": ("Total", "合计"),
+    "seeds": ("seeds", "随机种子"),
+    "runs": ("runs", "运行次数"),
+    "finished": ("finished", "完成次数"),
+    "train_minutes": ("training (min)", "训练（分钟）"),
+    "total_minutes": ("in all (min)", "全程（分钟）"),
+}
+WORDS: dict[str, Words] = {
+    "en": ENGLISH | {key: english for key, (english, _) in OWN.items()},
+    "zh": ENGLISH | CHINESE | {key: chinese for key, (_, chinese) in OWN.items()},
+}
