@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 sys.path[:0] = [str(Path(__file__).parents[2] / folder) for folder in ("src", "tests")]
-from fake_runs import FakeOutputs
+from fake_runs import FakeOutputs  # noqa: E402
 
 AXES = {"model.pe": ["sin", "rel", "rope", "alibi", "none"], "optimizer.lr": [1e-4, 1e-3, 3e-3]}
 SINGLES = ("model.d_ff", "model.d_model", "data.max_length", "train.max_steps", "train.batch_size")

@@ -32,7 +32,7 @@ def name_rows(comparison: Comparison) -> None:
     usual = comparison.usual = {key: each.most_common(1)[0][0] for key, each in counts.items()}
     for row in comparison.rows + comparison.discarded:
         unusual = {key: value for key, value in row.labels.items() if (key, value) not in usual.items()}
-        row.name = describe(unusual or row.labels) or comparison.runs[0].corpus
+        row.name = describe(unusual) or ("usual" if crowded else comparison.runs[0].corpus)
 
 
 def choose_styles(comparisons: list[Comparison]) -> None:

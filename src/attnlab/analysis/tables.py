@@ -57,6 +57,9 @@ def score_table(comparison: Comparison, words: Words = ENGLISH) -> Table:
         ends = (row.test.low, row.test.high) if row.test else ()
         return " … ".join(show_number(end, metric, "+") for end in ends)
 
+    def other_runs(row: Row) -> str:
+        return ", ".join(each.say(words) for each in unscored(row.counts) if each.key != "status.diverged")
+
     ranked = comparison.rankings[0] if comparison.kind == "leaderboard" and comparison.rankings else []
     ranks = {row: str(rank) for rank, row in enumerate(ranked, 1) if not row.counts["diverged"]}
     columns = [
@@ -68,7 +71,7 @@ def score_table(comparison: Comparison, words: Words = ENGLISH) -> Table:
         column("interval", interval),
         column("p", lambda row: show_p(row.p_adjusted)),
         column("verdict", lambda row: said.say(words) if (said := verdict(row)) else "", numeric=False),
-        column("other runs", lambda row: ", ".join(each.say(words) for each in unscored(row.counts)), numeric=False),
+        column("other runs", other_runs, numeric=False),
     ]
     return Table("scores", words["table.scores"], _filled(columns))
 
