@@ -6,6 +6,7 @@ import pytest
 from attnlab.analysis.collect import collect
 from attnlab.analysis.discover import compare
 from attnlab.analysis.findings import commands, notes
+from attnlab.analysis.tables import change_table
 from fake_runs import FakeOutputs
 
 PE = {"model.pe": ["sin", "none"]}
@@ -174,3 +175,9 @@ def test_a_variant_keeps_its_colour_from_table_to_table(outputs, comparisons):
     outputs.sweep("b", {"model.pe": ["rope", "none"]}, SCORES | {"rope": SCORES["sin"]})
     first, second = ({row.name: row.style for row in each.rows} for each in comparisons())
     assert first["pe=none"] == second["pe=none"] != second["pe=rope"]
+
+
+def test_a_named_variant_shows_what_it_changed_less_the_keys_that_it_has_no_use_for(outputs, comparisons):
+    meanings = {"baseline": {"model.d_ff": 64}, "no_ffn": {"model.ffn": False}}
+    outputs.sweep("parts", {"ablation": list(meanings)}, dict.fromkeys(meanings, SCORES["sin"]), meanings=meanings)
+    assert change_table(*comparisons()).rows == [("no_ffn", "model.ffn=false")]

@@ -81,7 +81,7 @@ def add_columns(rows: list[Row], axes: list[str], across_code: bool = False) -> 
 
     for key in differing_settings(started):
         if key not in axes:
-            among = [[row for row in started if _applies(key, row.runs[0])]] if plain and axes else twins
+            among = [[row for row in started if applies(key, row.runs[0])]] if plain and axes else twins
             add(key, lambda run, key=key: run.value(key), among)  # type: ignore[misc]
     if not across_code:
         add("code", lambda run: run.version, [started])
@@ -111,7 +111,7 @@ def _signature(run: Run) -> str:
     return run.signatures.get("bleu", "")
 
 
-def _applies(key: str, run: Run) -> bool:
+def applies(key: str, run: Run) -> bool:
     """False for a key that went back to its default because the run has no use for it, like heads in an LSTM."""
     condition = CONDITIONS.get(key)
     try:

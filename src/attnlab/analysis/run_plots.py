@@ -80,10 +80,11 @@ def attention_figure(
             axes.text(-0.5 - 0.04 / cell, top + at, queries[at], ha="right", va="center", size=points, **font)
         name, right = words["layer"].format(number=layer + 1), image.shape[1] - 0.5 + 0.06 / cell
         axes.text(right, top + (height - 1) / 2, name, va="center", rotation=270, size=9, **font)
+    turn = 90 if max(map(len, keys)) > 1 else 0
     for head in range(heads):
         start, below = head * (width + gap), image.shape[0] - 0.5 + 0.04 / cell
         for at in range(0, width, every):
-            axes.text(start + at, below, keys[at], ha="center", va="top", rotation=90, size=points, **font)
+            axes.text(start + at, below, keys[at], ha="center", va="top", rotation=turn, size=points, **font)
         name = words["head"].format(number=head + 1)
         axes.text(start + (width - 1) / 2, -0.5 - 0.06 / cell, name, ha="center", size=9, **font)
     figure.colorbar(shown, cax=scale, ticks=[0, 0.1, 0.5, 1]).ax.tick_params(labelsize=7)

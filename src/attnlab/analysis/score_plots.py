@@ -69,8 +69,9 @@ def sensitivity(comparison: Comparison, words: Words) -> Drawn:
             _error_bars(axes, points, style)
             for row in line:
                 if row.counts["diverged"]:
-                    at, floor = (row.labels[key], 0.03 + 0.04 * (number % 5)), axes.get_xaxis_transform()
-                    axes.plot(*at, "x", color=look(row.style)["color"], transform=floor)
+                    height = 0.03 + 0.04 * (number % 5)  # at the bad edge of the panel
+                    at = row.labels[key], 1 - height if lower_is_better(comparison.metric) else height
+                    axes.plot(*at, "x", color=look(row.style)["color"], transform=axes.get_xaxis_transform())
                 elif along and row.summary(score):
                     axes.plot(row.labels[key], row.mean(score), **look(row.style), zorder=3)
             if others:

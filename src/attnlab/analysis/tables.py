@@ -10,7 +10,7 @@ from typing import Any
 from attnlab.analysis.comparison import TIMES, Comparison, Row
 from attnlab.analysis.findings import unscored, verdict
 from attnlab.analysis.numbers import show_number, show_p, show_summary
-from attnlab.analysis.pooling import differing_settings
+from attnlab.analysis.pooling import applies, differing_settings
 from attnlab.analysis.run import SPLITS
 from attnlab.analysis.wording import ENGLISH, Message, Words, figure_name
 from attnlab.config.build import show
@@ -93,12 +93,15 @@ def change_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     pairs = [(row, row.baseline) for row in comparison.rows if row.runs and row.baseline and row.baseline.runs]
     if "." in str(comparison.compared) or not any(differing_settings(list(pair)) for pair in pairs):
         return None
-    changes = [
-        ", ".join(f"{key}={show(row.runs[0].value(key))}" for key in differing_settings([row, baseline]))
-        for row, baseline in pairs
-    ]
+
+    def changes(row: Row, baseline: Row) -> str:
+        keys = [key for key in differing_settings([row, baseline]) if applies(key, row.runs[0])]
+        return ", ".join(f"{key}={show(row.runs[0].value(key))}" for key in keys)
+
     names = Column(words["variant"], [row.name for row, _ in pairs])
-    return Table("changes", words["table.changes"], [names, Column(words["settings"], changes)])
+    return Table(
+        "changes", words["table.changes"], [names, Column(words["settings"], [changes(*pair) for pair in pairs])]
+    )
 
 
 def published_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
