@@ -75,4 +75,4 @@ def _aggregate_arguments(options: argparse.Namespace) -> list[str]:
     """Those that make the aggregator give the report's tables."""
     pairs = [("--where", condition) for condition in options.where]
     pairs += [("--metric", options.metric), ("--baseline", options.baseline), ("--best-over", options.best_over)]
-    return [word for pair in pairs if pair[1] for word in pair]
+    return [*(options.runs or []), *(word for pair in pairs if pair[1] for word in pair)]

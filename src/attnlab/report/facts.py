@@ -77,7 +77,7 @@ def corpora(runs: list[Run]) -> list[dict[str, Any]]:
                 "directions": distinct(
                     (each.config.get("data.source"), each.config.get("data.target"))
                     for each in same
-                    if each.config["task"] == "translation" and is_named
+                    if each.config["task"] == "translation" and is_named and each.config.get("data.source")
                 ),
                 "labels": distinct(label for each in same for label in each.data.get("labels") or []),
                 "overlap": max((each.data.get("overlap") or {}).get("test", 0) for each in same),

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from attnlab.analysis.markup import escape_latex
+from attnlab.analysis.markup import escape_latex, plain
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -20,14 +20,15 @@ def text(value: Any) -> Latex:
     """A long word, such as a path or a signature, may break so that it stays on the page."""
     if isinstance(value, Latex):
         return value
-    parts = re.split(r"([!-~]{24,})", str(value))
+    parts = re.split(r"([!-~]{24,})", plain(str(value)))
     pieces = [re.findall(r".{0,15}[/|,=_]|.{1,16}", part) if at % 2 else [part] for at, part in enumerate(parts)]
     escaped = "".join(r"\allowbreak{}".join(map(escape_latex, each)) for each in pieces)
-    return Latex(escaped.replace('"', r"\textquotedbl{}"))
+    # The fonts would join two commas or apostrophes into one quotation mark.
+    return Latex(re.sub(r"([,'])(?=\1)", r"\1{}", escaped).replace('"', r"\textquotedbl{}"))
 
 
 def number(value: str) -> Latex:
-    return Latex(re.sub(r"(?<!\S)-(?=\d)", "$-$", escape_latex(value)))
+    return Latex(re.sub(r"(?<!\S)-(?=\d)", "$-$", text(value)))
 
 
 def link(address: str) -> Latex:

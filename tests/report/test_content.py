@@ -1,0 +1,145 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from attnlab.analysis.wording import ENGLISH
+from attnlab.cli import run
+from attnlab.config.model import ATTENTIONS, POSITIONS
+from attnlab.config.schema import TASKS
+from attnlab.report import listings
+from attnlab.report.chinese import CHINESE
+from attnlab.report.latex import TEMPLATES
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "report.py"
+
+
+def test_every_word_of_the_aggregator_has_a_translation_with_the_same_gaps():
+    def gaps(words):
+        return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in words.items()}
+
+    assert gaps(CHINESE) == gaps(ENGLISH)
+
+
+@pytest.mark.parametrize(
+    ("language", "finding"), [("en", "pe=none is worse than pe=sin: $-$10.00"), ("zh", "pe=none 劣于 pe=sin")]
+)
+def test_scores_findings_and_commands_come_from_the_runs(report, positions, language, finding):
+    files = report("--lang", language)
+    assert finding in files["generated/results.tex"]
+    assert r"none & 3 & 21.00 $\pm$ 1.00 & 21.00 $\pm$ 1.00 & $-$10.00" in files["generated/results.tex"]
+    assert r"31.00 $\pm$ 1.00" in files["generated/conclusions.tex"]
+    assert "-m model.pe=sin,none seed=0,1,2" in files["generated/commands.txt"]
+    assert "& 0, 1, 2 & 6 & 6 & 4.1 & 6.0" in files["generated/reproduction.tex"]  # 246 s, and six times 60 s
+    assert bool(re.search("[一-鿿]", "".join(files.values()))) == (language == "zh")
+
+
+def test_only_the_variants_used_are_defined_listed_and_cited(report, outputs, positions):
+    outputs.sweep("other", {"model.pe": ["rope"]}, {"rope": [1, 2, 3]}, fixed={"model.norm_type": "rmsnorm"})
+    with_rope, without = ("".join(report(name).values()) for name in ("other", "pe"))
+    for sign in (r"\paragraph{Rotary", "class Rotary(", "RMSNorm}(x)", r"\bibitem{zhang2019}"):
+        assert sign in with_rope
+        assert sign not in without
+    assert "class Sinusoidal(" in without
+    assert "class Sinusoidal(" not in with_rope
+
+
+def test_an_lstm_is_not_given_the_settings_of_a_transformer(report, outputs):
+    outputs.run(settings={"model.architecture": "lstm"})
+    files = report()
+    assert "recurrent baseline" in files["sections/method.tex"]
+    assert "Multi-head" not in files["sections/method.tex"]
+    assert "model.heads" not in files["generated/hyperparameters.tex"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_task_defines_its_own_headline_metric(report, outputs, task):
+    outputs.run(score=2, settings={"task": task, "model.architecture": TASKS[task].architectures[0]})
+    setup = report()["sections/setup.tex"]
+    signs = {"translation": "{BLEU}", "summarization": "{ROUGE}", "qa": "{token F1}", "classification": "{Macro F1}"}
+    signs |= {"masked_lm": "{Masking.}"}
+    assert [name for name, sign in signs.items() if sign in setup] == [task] * (task in signs)
+    assert ("{Running text.}" in setup) == (task in ("lm", "masked_lm"))
+
+
+def test_hyperparameters_are_shared_or_shown_by_experiment(report, outputs, positions):
+    outputs.sweep("wide", {"model.heads": [2, 8]}, {2: [1, 2, 3], 8: [4, 5, 6]}, fixed={"model.d_model": 256})
+    table = report("wide", "pe")["generated/hyperparameters.tex"]
+    for line in (r"model.d\_model & 256 & 128 \\", r"model.heads & 2 / 8 & 4 \\", r"model.pe & sin & sin / none \\"):
+        assert line in table
+    assert table.count("model.layers & 2 &") == 1
+
+
+def test_a_leaderboard_is_covered_only_for_runs_that_no_comparison_shows(report, outputs, positions):
+    assert "Leaderboard" not in report()["generated/results.tex"]
+    outputs.run(settings={"data.name": "lone"})
+    assert re.findall(r"Leaderboard of (\w+)", report()["generated/results.tex"]) == ["lone"]
+
+
+def test_options_of_the_aggregator_apply_and_are_in_the_commands(report, positions):
+    files = report("--baseline", "model.pe=none")
+    assert "pe=sin is better than pe=none" in files["generated/results.tex"]
+    assert "--baseline model.pe=none" in files["generated/commands.txt"]
+
+
+def test_every_listing_and_cited_work_exists(messages):
+    used = {"model.pe": list(POSITIONS), "model.attention": list(ATTENTIONS), "model.ffn": [True]}
+    assert "Alibi" in [each.name for each in listings.listings(used | {"model.architecture": ["lstm"]})]
+    assert not messages.text
+    text = "".join(path.read_text(encoding="utf-8") for path in TEMPLATES.rglob("*.tex"))
+    cited = {key for keys in re.findall(r"\\cite\{(.*?)\}", text) for key in keys.split(",")}
+    assert cited == set(re.findall(r"(?m)^(\w+) = ", (TEMPLATES / "references.toml").read_text(encoding="utf-8")))
+
+
+def test_a_students_scheme_is_listed_and_a_renamed_function_only_warns(
+    report, outputs, tmp_path, monkeypatch, messages
+):
+    model = shutil.copytree(listings.PACKAGE / "model", tmp_path / "package" / "model")
+    (model / "attention.py").write_text("def renamed(): ...\n", encoding="utf-8")
+    (model / "positions.py").write_text("class Spiral:\n    turns = 3\n", encoding="utf-8")
+    monkeypatch.setattr(listings, "PACKAGE", model.parent)
+    monkeypatch.setitem(POSITIONS, "spiral", "Spiral")
+    outputs.run(settings={"model.pe": "spiral"})
+    files = report()
+    assert "class Spiral:\n    turns = 3\n" in files.values()
+    assert r"\paragraph{spiral.}" in files["sections/method.tex"]
+    assert "Found no attention in" in messages.text
+
+
+def test_listings_say_when_the_runs_used_other_code(report, outputs):
+    outputs.run(edits={"code.files": {"model/attention.py": "earlier"}})
+    assert "another version of model/attention.py" in report()["generated/listings.tex"]
+
+
+def test_what_cannot_be_reported_is_explained_and_writes_nothing(outputs, capsys):
+    def error(*arguments):
+        assert run("report", list(arguments)) == 1
+        return capsys.readouterr().err
+
+    assert "No runs in outputs" in error()
+    outputs.run(status="failed")
+    assert "No run has finished" in error()
+    outputs.sweep("heads", {"model.heads": [2]}, {2: [1, 2, 3]})
+    assert "Did you mean heads?" in error("head")
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(("arguments", "unwanted"), [(["--help"], "matplotlib"), (["--no-pdf"], "torch")])
+def test_heavy_packages_stay_unimported(outputs, arguments, unwanted):
+    outputs.run()
+    command = [sys.executable, "-X", "importtime", SCRIPT, *arguments]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported
+    assert unwanted not in imported
+
+
+def test_the_repository_defaults_to_the_recorded_remote(report, outputs):
+    outputs.run(edits={"environment.repository": "https://example.org/lab"})
+    assert r"\href{https://example.org/lab}" in report()["generated/reproduction.tex"]
+    assert "example.org/lab" not in json.dumps(report("--repository", "https://example.org/mine"))
