@@ -1,0 +1,21 @@
+"""The loaded runs, which all browser tabs share."""
+
+import threading
+from pathlib import Path
+
+import streamlit as st
+
+from attnlab.runs.records import RUN, read_record
+from attnlab.use.predictor import Predictor
+
+IN_USE = threading.Lock()  # recording attention changes a model, so tabs take turns
+
+
+def load(folder: Path, device: str) -> Predictor:
+    return _load(folder, device, read_record(folder / RUN).get("updated"))
+
+
+@st.cache_resource(max_entries=4, show_spinner="Loading the run")
+def _load(folder: Path, device: str, updated: str | None) -> Predictor:
+    """`updated` is in the cache's key, because force=true puts new weights in the same folder."""
+    return Predictor(folder, device)

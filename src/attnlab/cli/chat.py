@@ -1,0 +1,49 @@
+"""Try trained models in a browser page, which only this computer can reach."""
+
+import argparse
+from importlib.resources import files
+from importlib.util import find_spec
+
+from attnlab.cli import IN_CHECKOUT, invocation
+from attnlab.errors import UserError
+
+STREAMLIT_FLAGS = (
+    "--server.address=127.0.0.1",
+    "--browser.gatherUsageStats=false",
+    "--server.headless=true",  # or Streamlit would first ask for an e-mail address
+    "--server.fileWatcherType=none",
+    "--client.toolbarMode=minimal",
+    "--theme.primaryColor=#0072B2",
+)
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=invocation("chat"), description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("run", nargs="?", metavar="RUN", help="a run's folder, its id or a unique prefix of it (default: the latest)")
+    add("--port", type=int, metavar="N", help="default: the first free one from 8501")
+    add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
+    add("--output-dir", default="outputs", metavar="FOLDER", help="where runs are looked up (default: outputs)")
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = parser().parse_args(arguments)
+    if find_spec("streamlit") is None:
+        extra = '".[chat]"' if IN_CHECKOUT else "streamlit"
+        raise UserError(f"The chat page needs Streamlit: python -m pip install {extra}")
+    if options.port is not None and not 1024 <= options.port <= 65535:
+        raise UserError(f"--port {options.port} is out of range. Choose one from 1024 to 65535.")
+    from streamlit.web import cli
+
+    from attnlab.config.checks import check_device
+    from attnlab.runs.origin import find_run, open_run
+
+    check_device(options.device)
+    for_page = [f"--device={options.device}", f"--output-dir={options.output_dir}"]
+    if options.run:
+        for_page.append(str(open_run(find_run(options.run, options.output_dir)).folder.resolve()))
+    port = [f"--server.port={options.port}"] if options.port else []
+    page = files("attnlab.app") / "page.py"
+    cli.main(["run", str(page), *STREAMLIT_FLAGS, *port, "--", *for_page], standalone_mode=False)
+    return 0
