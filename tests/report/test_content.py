@@ -143,3 +143,10 @@ def test_the_repository_defaults_to_the_recorded_remote(report, outputs):
     outputs.run(edits={"environment.repository": "https://example.org/lab"})
     assert r"\href{https://example.org/lab}" in report()["generated/reproduction.tex"]
     assert "example.org/lab" not in json.dumps(report("--repository", "https://example.org/mine"))
+
+
+def test_a_wide_table_is_split_and_loses_no_column(report, outputs):
+    outputs.sweep("grid", {"model.pe": ["sin"], "model.layers": [1, 3]}, {("sin", 1): [1], ("sin", 3): [2]}, seeds=[0])
+    _, first, second = report()["generated/results.tex"].split("Other scores and costs")
+    assert ("test loss" in first, "test loss" in second) == (True, False)
+    assert re.search(r"sin & 3 & .*1,152,000 & 9,000 & 60\.0", second)

@@ -15,6 +15,7 @@ from attnlab.analysis.wording import Message, Words
 from attnlab.errors import UserError, suggest
 from attnlab.runs.files import digest
 
+MOST_COLUMNS = 9
 SHAPE_ATTENTION = {"model.pe", "model.attention", "model.heads", "model.scale_scores"}
 
 
@@ -94,7 +95,7 @@ class Experiment:
 
     @cached_property
     def tables(self) -> list[Table]:
-        return tables(self.comparison, self.words)
+        return [part for table in tables(self.comparison, self.words) for part in _narrowed(table)]
 
     @cached_property
     def samples(self) -> Table | None:
@@ -129,3 +130,12 @@ class Experiment:
 
     def _say(self, messages: list[Message]) -> list[str]:
         return [each.say(self.words) for each in messages]
+
+
+def _narrowed(table: Table) -> list[Table]:
+    """A wide table of details becomes two, as shrinking it to the page would make it illegible."""
+    if table.name != "details" or len(table.columns) <= MOST_COLUMNS:
+        return [table]
+    labels, numbers = ([each for each in table.columns if each.numeric == wanted] for wanted in (False, True))
+    half = len(numbers) // 2
+    return [replace(table, columns=labels + part) for part in (numbers[:half], numbers[half:])]

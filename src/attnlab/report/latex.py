@@ -20,7 +20,8 @@ def text(value: Any) -> Latex:
     """A long word, such as a path or a signature, may break so that it stays on the page."""
     if isinstance(value, Latex):
         return value
-    parts = re.split(r"([!-~]{24,})", plain(str(value)))
+    line = plain(str(value)).replace("\ufffd", r"\ufffd")  # a model's broken bytes, which the fonts cannot show
+    parts = re.split(r"([!-~]{24,})", line)
     pieces = [re.findall(r".{0,15}[/|,=_]|.{1,16}", part) if at % 2 else [part] for at, part in enumerate(parts)]
     escaped = "".join(r"\allowbreak{}".join(map(escape_latex, each)) for each in pieces)
     # The fonts would join two commas or apostrophes into one quotation mark.

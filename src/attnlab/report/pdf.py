@@ -12,7 +12,7 @@ from attnlab.errors import UserError
 log = logging.getLogger(__name__)
 
 XELATEX = ["xelatex", "-interaction=nonstopmode", "-halt-on-error", "-file-line-error", "-no-shell-escape"]
-PASSES = (["-no-pdf"], ["-no-pdf"], [])  # the contents move the pages that they list, so two are not enough
+PASSES = [["-no-pdf"], ["-no-pdf"], []]  # the contents move the pages that they list, so two are not enough
 INSTALL = """\
   Debian, Ubuntu:  sudo apt install texlive-xetex texlive-lang-chinese texlive-latex-recommended \
 texlive-fonts-recommended lmodern fonts-wqy-microhei
