@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import attnlab
 from attnlab.cli import invocation
@@ -22,7 +23,10 @@ def open_page(runs, outputs, monkeypatch):
         assert not page.exception
         return page
 
-    return start
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on a busy machine, threads of so small a model only wait for each other
+    yield start
+    torch.set_num_threads(threads)
 
 
 def say(page, text):

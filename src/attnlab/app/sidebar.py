@@ -8,6 +8,7 @@ import streamlit as st
 from attnlab.app.loading import load
 from attnlab.app.notices import problems_shown
 from attnlab.config.schema import ANSWERS, GENERATES, DecodeConfig
+from attnlab.model.inspection import count_parameters
 from attnlab.runs.origin import finished_runs
 from attnlab.use.predictor import Predictor
 
@@ -36,7 +37,7 @@ def choose_runs(offered: dict[str, Path], device: str) -> list[Predictor]:
         if name := st.selectbox(label, list(offered), default, key=key, placeholder="No second run"):
             with problems_shown():
                 predictor = load(offered[name], device)
-                st.text(_summary(predictor))
+                _describe(predictor)
                 predictors.append(predictor)
     return predictors
 
@@ -62,10 +63,10 @@ def choose_decoding(predictors: list[Predictor]) -> Decoding:
     return Decoding(name, settings | {"max_new_tokens": longest}, seed)
 
 
-def _summary(predictor: Predictor) -> str:
+def _describe(predictor: Predictor) -> None:
     record, config = predictor.origin.record or {}, predictor.config
-    metric = record["objective"]["metric"]
-    score = record["metrics"]["validation"].get(metric)
-    lines = [f"{config.task} on {config.data.name}, {record['parameters']:,} parameters"]
-    lines += [] if score is None else [f"validation {metric} {score:.4g}"]
-    return "\n".join([*lines, " ".join(record["overrides"])]).strip()
+    scores = record.get("metrics", {}).get("validation", {})
+    with st.expander("About this run"):
+        st.text(f"{config.task} on {config.data.name}\n{count_parameters(predictor.model):,} parameters")
+        st.text("\n".join(f"validation {name} {value:.4g}" for name, value in scores.items() if value is not None))
+        st.text("\n".join(record.get("overrides", [])))

@@ -36,10 +36,10 @@ def main(arguments: list[str]) -> int:
         raise UserError(f"--port {options.port} is out of range. Choose one from 1024 to 65535.")
     from streamlit.web import cli
 
-    from attnlab.config.checks import check_device
     from attnlab.runs.origin import find_run, open_run
+    from attnlab.training.machine import pick_device
 
-    check_device(options.device)
+    pick_device(options.device)  # a missing GPU is reported here, not on the page
     for_page = [f"--device={options.device}", f"--output-dir={options.output_dir}"]
     if options.run:
         for_page.append(str(open_run(find_run(options.run, options.output_dir)).folder.resolve()))
