@@ -14,7 +14,7 @@ ENGLISH = {
     "title.study": "Study {study} on {corpus}",
     "title.singles": "{keys} on {corpus}, from single runs",
     "title.code": "Code versions on {corpus}",
-    "title.leaderboard": "Leaderboard for {task} on {corpus}",
+    "title.leaderboard": "Leaderboard of {corpus} for {task}",
     "title.seeds": "Seeds on {corpus}",
     "synthetic": "{corpus} (synthetic)",
     "subset": "{corpus} (subset)",
