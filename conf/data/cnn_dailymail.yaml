@@ -45,4 +45,3 @@ train:
   max_steps: 1500
   batch_tokens: 3200
   label_smoothing: 0.1
-  select: perplexity

@@ -37,4 +37,3 @@ optimizer:
 train:
   max_steps: 3000
   batch_tokens: 2000
-  select: perplexity

@@ -22,12 +22,11 @@ corpus:
 model:
   dropout: 0.0
 optimizer:
-  lr: 2.5e-3
-  warmup: 60
+  lr: 2.0e-3
+  warmup: 100
   schedule: linear
   weight_decay: 0.01
 train:
-  max_steps: 500
+  max_steps: 400
   batch_size: 32
   eval_every: 100
-  select: perplexity

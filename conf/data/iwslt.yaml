@@ -51,7 +51,6 @@ optimizer:
 train:
   batch_tokens: 1500
   label_smoothing: 0.1
-  select: perplexity
   max_steps: 2000
 decode:
   beam: 4

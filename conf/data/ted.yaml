@@ -37,7 +37,6 @@ optimizer:
 train:
   batch_tokens: 1500
   label_smoothing: 0.1
-  select: perplexity
   max_steps: 4000
 decode:
   beam: 4

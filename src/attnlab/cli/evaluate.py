@@ -46,7 +46,8 @@ def main(arguments: list[str]) -> int:
     from attnlab.use.rescoring import rescore
 
     predictor = Predictor(folder, str(single.get("device", "auto")))
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, None] = {}  # each once, in order
     for choice, evaluation in rescore(predictor, split, data, decode, output_dir):
         row = {f"decode.{key}": show(value) for key, value in choice.items()}
         rows.append(row | {name: score_text(value) for name, value in evaluation.metrics.items()})

@@ -87,7 +87,7 @@ class ModelConfig:
 
     tie_embeddings: bool = setting(True, "One matrix for source, target and output", when=PREDICTS_TOKENS)
     scale_embeddings: bool = setting(True, "Multiply embeddings by sqrt(d_model)")
-    embedding_gain: float = setting(0.25, "Embeddings start with deviation gain / sqrt(d_model)", above=0)
+    embedding_gain: float = setting(0.4, "Embeddings start with deviation gain / sqrt(d_model)", above=0)
     init: str = setting("pytorch", "How linear layers start", choices=INITS, when=TRANSFORMER)
     pooling: str = setting(
         "mean", "How a text becomes a vector", choices=("mean", "cls"), when=for_tasks("classification")

@@ -46,7 +46,7 @@ def _cut_by_tokens(order: np.ndarray, lengths: np.ndarray, tokens: int) -> list[
     batches, start = [], 0
     while start < len(order):
         longest = np.maximum.accumulate(ordered[start : start + tokens // ordered[start]])
-        size = max(1, np.count_nonzero(longest * np.arange(1, len(longest) + 1) <= tokens))
+        size = max(1, int(np.sum(longest * np.arange(1, len(longest) + 1) <= tokens)))
         batches.append(order[start : start + size])
         start += size
     return batches

@@ -54,6 +54,7 @@ class Tokenizer:
 
 def learn_tokenizer(texts: Iterable[Sequence[str]], config: DataConfig, task: str) -> Tokenizer:
     specials = list(SPECIALS[:2] if task == "classification" else SPECIALS)
+    trainer: trainers.Trainer
     if config.tokenizer == "bpe":
         inner = tokenizers.Tokenizer(models.BPE())
         inner.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)

@@ -26,6 +26,7 @@ from attnlab.runs.folder import amend_record, inspect_run, lock_for
 from attnlab.runs.records import RUN, read_record
 
 log = logging.getLogger("attnlab")
+CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries do not survive it
 STOP_SECONDS = 60  # for saving, before a worker is killed
 # Slow imports, paid once. No tensor, tokenizer or CUDA work is done in the server, so forking from it is safe.
 PRELOAD = ["attnlab.launch.worker", "torch._dynamo", "matplotlib.backends.backend_agg"]
@@ -91,14 +92,14 @@ def run_jobs(jobs: list[Job], workers: int | None = None, runs_per_gpu: int = 1)
                     process.start()
                     running[ours] = Worker(job, process, slot)
                     theirs.close()
-                for connection in wait(list(running)):
-                    worker = running[connection]  # type: ignore[index]
+                ready = wait(list(running))
+                for connection, worker in [each for each in running.items() if each[0] in ready]:
                     try:
-                        message = connection.recv()  # type: ignore[union-attr]
+                        message = connection.recv()
                     except (EOFError, OSError):
-                        free.append(running.pop(connection).slot)  # type: ignore[call-overload]
+                        free.append(running.pop(connection).slot)
                         outcome = _collect(worker, failures)
-                        connection.close()  # type: ignore[union-attr]
+                        connection.close()
                         display.end(worker.job.name)
                         log.info(f"[{display.ended}/{display.jobs}] {worker.job.name}: {outcome}")
                         continue
@@ -134,7 +135,7 @@ def _work(job: Job, connection: Connection) -> None:
 
 def _context(classifies: bool) -> Any:
     export_source_path()
-    if sys.platform != "linux":
+    if not CAN_FORK:
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 

@@ -127,7 +127,7 @@ class Recorder:
         if self.board:
             self.board.close()
         if plots and self.trainer and self.trainer.state.history:
-            plot_run(self.trainer.state.history, self.folder.name, self.folder / "curves.png")  # type: ignore[arg-type]
+            plot_run(self.trainer.state.history, self.folder.name, self.folder / "curves.png")
 
     @torch.inference_mode()
     def _probes(self) -> dict[str, bytes]:
@@ -136,7 +136,8 @@ class Recorder:
         config, task, model = self.job.config, self.trainer.task, self.trainer.model.eval()
         own = (text.strip() for text in self.trainer.splits["validation"].texts["source"][:100].to_pylist())
         texts = [*config.corpus.probes] or [text[:PROBE_CHARACTERS] for text in own if text][:3]
-        probes, arrays = [], {}
+        probes = []
+        arrays: dict[str, Any] = {}
         for number, text in enumerate(map(task.as_probe, texts)):
             output = task.predict(model, [text], config.decode)[0].text
             maps = attention_for(task, model, text, output[:PROBE_CHARACTERS])
@@ -144,7 +145,7 @@ class Recorder:
             probes.append({"input": text, "output": output, "maps": tokens})
             arrays |= {f"{number}.{kind}": each.weights.astype(np.float16) for kind, each in maps.items()}
         archive = io.BytesIO()
-        np.savez_compressed(archive, **arrays)  # type: ignore[arg-type]
+        np.savez_compressed(archive, **arrays)
         return {records.PROBES: json.dumps(probes, ensure_ascii=False).encode(), records.ATTENTION: archive.getvalue()}
 
 

@@ -23,6 +23,11 @@ def fused_attention(
     return F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
 
 
+def fused_pays(k: Tensor) -> bool:
+    """On CPU in 16 bits the kernel is several times slower than `attention`, and only saves memory on long inputs."""
+    return not k.is_cpu or k.element_size() > 2 or k.shape[2] > 512
+
+
 def attention_is_unedited() -> bool:
     return _agrees(textbook.attention)
 

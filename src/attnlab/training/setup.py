@@ -49,7 +49,7 @@ def build_trainer(
     task, splits = prepare_task(config, corpus)
     loss = task.loss
     if teacher := _origin(config.distill.teacher, config):
-        loss = partial(distilled_loss, task, restore(teacher, device)[1])  # type: ignore[assignment]
+        loss = partial(distilled_loss, task, restore(teacher, device)[1])
     return Trainer(task, initial_model(task).to(device), splits, loss, team, interrupts)
 
 

@@ -1,0 +1,31 @@
+# @package _global_
+# The longest recipe that fits an hour of a laptop. Text and scores are lower-cased, as in the published figure.
+defaults:
+  - override /data: multi30k
+  - override /optimizer: muon
+
+data:
+  lowercase: true
+model:
+  layers: 4
+  d_ff: 256
+  dropout: 0.25
+optimizer:
+  warmup: 250
+  weight_decay: 0.1
+train:
+  batch_tokens: 3000
+  max_steps: 5500
+decode:
+  beam: 5
+
+study:
+  question: How good can a small Transformer get on Multi30k in an hour?
+  seeds: [0]
+  published:
+    source: Wu et al. 2021
+    note: >-
+      They score tokenised text, where ours is sacreBLEU on plain text, and they train on about four times as many
+      tokens, with Adam and a 10,000-token BPE.
+    rows:
+      - {labels: {}, figures: {test_bleu: 41.02}}

@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /data: shakespeare
+
+study:
+  question: Which parts of the model and of its recipe are needed?
+  grid:
+    ablation: [baseline, no_pe, single_head, no_residual, no_norm, post_norm, no_ffn, no_scale, no_warmup, no_clip, untied]

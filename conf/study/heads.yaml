@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /data: shakespeare
+
+study:
+  question: At a fixed width, how many heads are best?
+  grid:
+    model.heads: [1, 2, 4, 8, 16]
+  baseline:
+    model.heads: 4

@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /data: shakespeare
+
+data:
+  max_length: 64
+  eval_contexts: [64, 128, 256, 512]
+
+study:
+  question: Trained on 64 tokens, which position schemes still work on longer texts?
+  grid:
+    model.pe: [sin, learned, rel, t5, rope, alibi, none]

@@ -1,0 +1,10 @@
+# @package _global_
+defaults:
+  - override /data: shakespeare
+
+study:
+  question: How sensitive is training to the peak learning rate?
+  grid:
+    optimizer.lr: [3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]
+  baseline:
+    optimizer.lr: 3.0e-3
