@@ -25,3 +25,16 @@ def messages(caplog):
     with caplog.at_level(logging.INFO, "attnlab"):
         yield caplog
     log.propagate = propagated
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def outputs(tmp_path_factory):
+    """An `output_dir=` argument that tests share, so that each corpus is prepared once."""
+    return f"output_dir={tmp_path_factory.mktemp('outputs')}"

@@ -1,0 +1,184 @@
+"""One run: its folder, its identity, reuse and resume."""
+
+import errno
+import json
+import os
+import shlex
+import shutil
+import signal
+import sys
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import attnlab
+from attnlab.cli import run
+from attnlab.config.compose import Composer
+from attnlab.config.overrides import prepare
+from attnlab.launch import checkpoints
+from attnlab.launch.plan import Planner
+from attnlab.launch.single import objective
+from attnlab.runs.code import _fingerprint
+from attnlab.training.loop import Trainer
+from tiny import ROOT, TINY, command, history, record, records
+
+NOISY = [*TINY, "model.dropout=0.3", "model.attention_dropout=0.1", "train.max_steps=12", "train.log_every=2"]
+NOISY += ["optimizer=muon", "train.average_last=2"]
+
+
+def result(folder):
+    return (folder / "model.safetensors").read_bytes(), history(folder), record(folder)["metrics"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(outputs):
+    return attnlab.train([*NOISY, outputs])
+
+
+def break_at(monkeypatch, step, method, action):
+    original = getattr(Trainer, method)
+
+    def broken(self, *arguments):
+        if self.state.step == step:
+            monkeypatch.setattr(Trainer, method, original)
+            action()
+        return original(self, *arguments)
+
+    monkeypatch.setattr(Trainer, method, broken)
+
+
+def crash():
+    raise RuntimeError("a bug")
+
+
+def test_a_run_folder_is_complete(unbroken):
+    facts = record(unbroken)
+    assert {"config.yaml", "train.log", "curves.png", "tensorboard", "run.json"} | facts["files"].keys() == {
+        path.name for path in unbroken.folder.iterdir()
+    }
+    assert (facts["format"], facts["status"], facts["steps"], facts["id"]) == (1, "finished", 12, unbroken.folder.name)
+    assert facts["data"]["rows"] == {"train": 200, "validation": 12, "test": 12}
+    assert facts["data"]["subset"] and facts["data"]["synthetic"]
+    assert objective(facts) == facts["metrics"]["validation"]["bleu"]
+    events = EventAccumulator(str(unbroken.folder / "tensorboard")).Reload()
+    logged = [(each.step, pytest.approx(each.value)) for each in events.Scalars("train_loss")]
+    assert logged == [(line["step"], line["train_loss"]) for line in history(unbroken)]
+    assert events.PluginTagToContent("hparams")
+
+
+def test_its_command_finds_it_again_and_trains_nothing(unbroken, capsys):
+    before = record(unbroken)
+    assert run("train", shlex.split(before["command"])[2:]) == 0
+    assert "is reused" in capsys.readouterr().err and record(unbroken) == before
+
+
+def test_a_dry_run_lists_the_parameters_and_makes_no_run(here, capsys, unbroken):
+    assert run("train", [*NOISY, "dry_run=true"]) == 0
+    *modules, total = (line.split() for line in capsys.readouterr().out.splitlines())
+    assert total == ["Total", f"{record(unbroken)['parameters']:,}"]
+    assert sum(int(count.replace(",", "")) for _, count in modules) == record(unbroken)["parameters"]
+    assert not (here / "outputs" / "runs").exists()
+
+
+def test_what_counts_for_identity(here):
+    def identity(*overrides):
+        return Planner().plan(Composer().compose([prepare(each) for each in overrides])).folder.name
+
+    plain = identity()
+    assert plain == identity("threads=2", "tag=a", "train.log_every=1", "train.checkpoint_every=1", "output_dir=b")
+    assert identity("device=cpu") == identity("train.precision=fp32")
+    assert len({plain, identity("seed=1"), identity("model.dropout=0.2"), identity("decode.beam=2")}) == 4
+
+    def own(name, text):
+        (here / name).write_text("".join(f"{text} {i}\n" for i in range(99)), encoding="utf-8")
+        return identity("data=file", "task=lm", f"data.path={name}")
+
+    assert own("a.txt", "one") == own("b.txt", "one") != own("a.txt", "other")
+
+
+def test_the_code_fingerprint_ignores_comments_and_layout():
+    plain = _fingerprint(ROOT, b"def f(x):\n    return x * 0\n")
+    assert plain == _fingerprint(ROOT, b'# note\r\ndef f( x ):\r\n  """Doc."""\r\n  return (x *\r\n 0)\r\n')
+    assert plain != _fingerprint(ROOT, b"def f(x):\n    return x * 1\n")
+
+
+def test_an_edit_to_the_model_makes_a_new_run_and_says_why(here):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, here / name, ignore=shutil.ignore_patterns("__pycache__"))
+    program, path = [sys.executable, "src/main.py"], here / "src/attnlab/model/attention.py"
+    first = attnlab.train(TINY)
+    path.write_text(path.read_text(encoding="utf-8").replace("scores.softmax(dim=-1)", "scores.sigmoid()"), "utf-8")
+    kept = command(*TINY, "stale=keep", cwd=here, program=program)
+    assert "is reused" in kept.stderr and len(records("outputs")) == 1
+    edited = command(*TINY, "tag=sigmoid", cwd=here, program=program)
+    assert f"model/attention.py changed since {first.id}" in edited.stderr and "your version runs" in edited.stderr
+    (second,) = (each for each in records("outputs") if each["id"] != first.id)
+    assert second["group"] == record(first)["group"] and second["metrics"] != first.metrics
+
+
+def test_logging_and_saving_never_change_the_result(here, unbroken):
+    other = attnlab.train([*NOISY, "train.log_every=5", "train.checkpoint_every=1"])
+    assert result(other.folder)[::2] == result(unbroken.folder)[::2]
+
+
+@pytest.mark.parametrize(("step", "method"), [(4, "shares"), (8, "update"), (9, "evaluate"), (12, "chosen_weights")])
+def test_ctrl_c_saves_and_the_same_command_goes_on_exactly(here, monkeypatch, unbroken, step, method):
+    break_at(monkeypatch, step, method, lambda: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        attnlab.train(NOISY)
+    signal.signal(signal.SIGINT, previous)
+    assert [(each["status"], each["steps"]) for each in records("outputs")] == [("interrupted", step)]
+    resumed = attnlab.train([*NOISY, "threads=2"])
+    assert result(resumed.folder) == result(unbroken.folder) and record(resumed)["environment"]["threads"] == 1
+
+
+def test_a_damaged_checkpoint_falls_back_on_the_other(here, monkeypatch, messages, unbroken):
+    break_at(monkeypatch, 10, "step", crash)
+    with pytest.raises(RuntimeError):
+        attnlab.train([*NOISY, "train.checkpoint_every=4"])
+    (folder,) = (here / "outputs" / "runs").iterdir()
+    assert (record(folder)["status"], record(folder)["error"]) == ("failed", "RuntimeError: a bug")
+    older, newer = (folder / "state-0.pt").read_bytes(), (folder / "state-1.pt").read_bytes()
+    (folder / "state-1.pt").write_bytes(newer[:9000] + bytes(512) + newer[9512:])
+    (folder / "state-0.pt").write_bytes(older[:100])
+    with pytest.raises(attnlab.UserError, match="force=true"):
+        attnlab.train(NOISY)
+    (folder / "state-0.pt").write_bytes(older)
+    assert result(attnlab.train(NOISY).folder) == result(unbroken.folder)
+    assert "state-1.pt is damaged" in messages.text and "Resuming after step 4" in messages.text
+
+
+def test_a_full_disk_keeps_the_last_good_state(here, monkeypatch, unbroken):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        break_at(patch, 5, "step", lambda: patch.setattr(os, "fsync", full))
+        with pytest.raises(attnlab.UserError, match="No space left"):
+            attnlab.train([*NOISY, "train.checkpoint_every=2"])
+    assert checkpoints.Checkpoints(next((here / "outputs" / "runs").iterdir())).load()["state"]["step"] == 4
+    assert result(attnlab.train(NOISY).folder) == result(unbroken.folder)
+
+
+def test_a_run_that_is_not_whole_or_is_forced_is_moved_aside(here, unbroken):
+    folder = shutil.copytree(unbroken.folder, here / "outputs" / "runs" / unbroken.id)
+    (folder / "model.safetensors").write_bytes(b"short")
+    assert result(attnlab.train(NOISY).folder) == result(unbroken.folder)
+    assert "force" not in record(attnlab.train([*NOISY, "force=true"]))["command"]
+    sizes = sorted(path.stat().st_size for path in here.glob("outputs/replaced/*/model.safetensors"))
+    assert sizes == [5, (folder / "model.safetensors").stat().st_size]
+
+
+def test_a_run_of_a_newer_format_is_left_alone(here, unbroken):
+    folder = shutil.copytree(unbroken.folder, here / "outputs" / "runs" / unbroken.id)
+    (folder / "run.json").write_text(json.dumps({"format": 99}), encoding="utf-8")
+    with pytest.raises(attnlab.UserError, match="Upgrade"):
+        attnlab.train(NOISY)
+
+
+def test_divergence_is_a_result_and_is_not_retried(here):
+    arguments = [*TINY, "optimizer=sgd", "optimizer.lr=1e30", "optimizer.clip=null"]
+    first = record(attnlab.train(arguments))
+    assert first["status"] == "diverged" and objective(first) == float("-inf")
+    assert record(attnlab.train(arguments)) == first and not list(here.glob("outputs/runs/*/state-*"))

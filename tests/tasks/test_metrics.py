@@ -1,0 +1,47 @@
+import gzip
+
+import pytest
+
+from attnlab.tasks.base import Evaluation
+from attnlab.tasks.overlap import answer_scores, rouge
+from attnlab.tasks.translation import score_translations
+
+
+@pytest.mark.parametrize(("system", "bleu", "chrf"), [("online-B", 26.7, 56.3), ("online-F", 15.5, 49.3)])
+def test_bleu_and_chrf_equal_the_published_wmt17_scores(corpora, system, bleu, chrf):
+    paths = (corpora / "wmt17_en_de_outputs" / name for name in (f"system.{system}.de.gz", "test.de.gz"))
+    evaluation = Evaluation({}, *(gzip.decompress(path.read_bytes()).decode().split("\n")[:-1] for path in paths))
+    score_translations(evaluation, "de", lowercase=False)
+    assert (round(evaluation.metrics["bleu"], 1), round(evaluation.metrics["chrf"], 1)) == (bleu, chrf)
+    assert evaluation.metrics["bleu_lowercase"] > evaluation.metrics["bleu"]
+
+
+def test_chinese_is_scored_by_the_character():
+    evaluation = Evaluation({}, ["今天天气很好啊"], ["今天天气很好吗"])
+    score_translations(evaluation, "zh", lowercase=False)
+    assert evaluation.metrics["bleu"] == pytest.approx(100 * (6 / 7 * 5 / 6 * 4 / 5 * 3 / 4) ** 0.25)
+    assert "tok:zh" in evaluation.signatures["bleu"]
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "wanted"),
+    [
+        ("police kill the gunman", "Police killed the gunman.", (3 / 4, 1 / 3, 3 / 4)),  # the examples in Lin 2004
+        ("the gunman kill police", "police killed the gunman", (3 / 4, 1 / 3, 2 / 4)),
+        ("the the the", "the cat", (2 / 5, 0, 2 / 5)),
+        ("我爱北京", "我爱南京", (3 / 4, 1 / 3, 3 / 4)),
+        ("schön früh", "schon früh", (1 / 2, 0, 1 / 2)),
+        ("नमस्ते दुनिया", "नमस्ते दुनिया", (1, 1, 1)),
+        ("", "anything", (0, 0, 0)),
+    ],
+)
+def test_rouge(prediction, reference, wanted):
+    assert [each / 100 for each in rouge(prediction, reference).values()] == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "reference", "wanted"),
+    [("The U.S.A.!", "usa", (1, 1)), ("New York", "New York City", (0, 0.8)), ("", "A", (0, 0)), ("+", "-", (0, 0))],
+)
+def test_exact_match_and_token_f1(prediction, reference, wanted):
+    assert tuple(answer_scores(prediction, reference).values()) == pytest.approx(wanted)
