@@ -1,0 +1,1 @@
+"""What scripts/benchmark.py runs. docs/performance.md gives the method and the figures."""

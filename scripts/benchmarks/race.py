@@ -1,0 +1,82 @@
+"""Contenders take turns, each in its own process, so that a slow minute of the machine hits them all alike."""
+
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from attnlab.launch.environment import peak_memory_mb
+from attnlab.training.machine import pick_device, wait_for
+
+Work = Callable[[], float]  # does one round, and returns how much that was: tokens, sentences or FLOP
+
+
+@dataclass(frozen=True)
+class Conditions:
+    device: str
+    precision: str
+    threads: int
+    rounds: int
+    steps: int  # a round
+    output_dir: str
+    extra: tuple[str, ...]  # further overrides for every attnlab run
+
+    def overrides(self, *own: str) -> list[str]:
+        shared = [f"device={self.device}", f"train.precision={self.precision}", f"threads={self.threads}"]
+        return [*own, *shared, f"output_dir={self.output_dir}", *self.extra]
+
+
+@dataclass(frozen=True)
+class Result:
+    rates: list[float]  # a second, in each round
+    memory_mb: float  # the peak, less what was in use before the first round
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.rates)
+
+    def __str__(self) -> str:
+        return f"{self.rate:,.0f} ({min(self.rates):,.0f} to {max(self.rates):,.0f})"
+
+
+def race(
+    contenders: dict[str, Callable[[Conditions], Work]], conditions: Conditions, warm_up: int = 2
+) -> dict[str, Result]:
+    with ExitStack() as stack:
+        context = multiprocessing.get_context("spawn")
+        lanes = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contenders}
+        before = {name: lanes[name].submit(_enter, make, conditions).result() for name, make in contenders.items()}
+        rounds = [
+            {name: lane.submit(_round).result() for name, lane in lanes.items()}
+            for _ in range(warm_up + conditions.rounds)
+        ][warm_up:]
+    return {name: Result([each[name][0] for each in rounds], rounds[-1][name][1] - before[name]) for name in lanes}
+
+
+def print_table(title: str, header: list[str], rows: Iterable[Iterable[object]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    print(f"\n{title}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)
+
+
+_entered: list[tuple[Work, torch.device]] = []  # in a contender's process
+
+
+def _enter(make: Callable[[Conditions], Work], conditions: Conditions) -> float:
+    torch.set_num_threads(conditions.threads)
+    device = pick_device(conditions.device)
+    _entered.append((make(conditions), device))
+    return (torch.cuda.memory_allocated() if device.type == "cuda" else psutil.Process().memory_info().rss) / 2**20
+
+
+def _round() -> tuple[float, float]:
+    (work, device), started = _entered[0], time.perf_counter()
+    amount = work()
+    wait_for(device)
+    rate = amount / (time.perf_counter() - started)
+    return rate, torch.cuda.max_memory_allocated() / 2**20 if device.type == "cuda" else peak_memory_mb()

@@ -1,0 +1,103 @@
+"""Beam search on the Multi30k test set. Every contender has the weights of one trained run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from sacrebleu import corpus_bleu
+from torch import Tensor
+
+from attnlab.data.batching import evaluation_batches
+from attnlab.model.base import PADDING
+from attnlab.tasks.answering import SEARCH_TOKENS
+from attnlab.tasks.batch import padded
+from attnlab.training.machine import keep_freed_memory
+from attnlab.use.predictor import Predictor
+from benchmarks.peers import Marian
+from benchmarks.race import Conditions, Work, print_table, race
+from benchmarks.runs import trained
+from benchmarks.steps import new_trainer
+
+WIDTH = 4
+Translate = Callable[[list[str]], list[str]]
+
+
+def ours(predictor: Predictor) -> Translate:
+    return lambda texts: [each.text for each in predictor.predict(texts, predictor.decoding({"beam": WIDTH}))]
+
+
+def in_batches(predictor: Predictor, search: Callable[[Tensor], Tensor], sort: bool, texts: list[str]) -> list[str]:
+    tokenizer = predictor.task.tokenizer
+    rows = [[*row, tokenizer.end] for row in tokenizer.encode(texts)]
+    by_length = evaluation_batches(np.array([len(row) for row in rows]), SEARCH_TOKENS // WIDTH)
+    outputs = [""] * len(rows)
+    for indices in by_length if sort else np.array_split(np.arange(len(rows)), -(-len(rows) // 32)):
+        source = padded([rows[index] for index in indices], PADDING).to(predictor.model.device)
+        for index, ids in zip(indices, search(source)[:, 1:].tolist(), strict=True):
+            outputs[index] = tokenizer.decode(ids[: [*ids, tokenizer.end].index(tokenizer.end)])
+    return outputs
+
+
+def marian(predictor: Predictor) -> Translate:
+    """On the same sorted batches as ours."""
+    tokenizer, peer = predictor.task.tokenizer, Marian(predictor.config.model, predictor.task.tokenizer.size)
+    peer.take_weights(predictor.model)
+    model = peer.marian.to(predictor.model.device).eval()
+    tokens = {"decoder_start_token_id": tokenizer.bos, "eos_token_id": tokenizer.end}
+
+    def search(source: Tensor) -> Tensor:
+        longest = 2 * source.shape[1] + 8
+        return model.generate(source, attention_mask=source != PADDING, num_beams=WIDTH, max_length=longest, **tokens)
+
+    return partial(in_batches, predictor, search, True)
+
+
+def uncached(predictor: Predictor) -> Translate:
+    """As it is usually first written: 32 sentences as they come, the whole prefix again at each step, until all end."""
+    model, tokenizer = predictor.model, predictor.task.tokenizer
+
+    def search(source: Tensor) -> Tensor:
+        present = source != PADDING
+        memory = model.encoder(model.source_embedding(source), present).repeat_interleave(WIDTH, dim=0)
+        present = present.repeat_interleave(WIDTH, dim=0)
+        prefix = source.new_full((len(memory), 1), tokenizer.bos)
+        scores = memory.new_full((len(source), WIDTH), -torch.inf)
+        scores[:, 0] = 0
+        first_row = WIDTH * torch.arange(len(source), device=source.device)[:, None]
+        for _ in range(2 * source.shape[1] + 8):
+            ended = (prefix == tokenizer.end).any(dim=1)
+            if ended.all():
+                break
+            hidden = model.decoder(model.embedding(prefix), source=model.decoder.read(memory, present))
+            step = model.head(hidden[:, -1]).log_softmax(dim=-1)
+            step[ended] = -torch.inf
+            step[ended, PADDING] = 0
+            scores, index = (step + scores.view(-1, 1)).view(len(source), -1).topk(WIDTH)
+            parents = (first_row + index // tokenizer.size).flatten()
+            prefix = torch.cat([prefix[parents], (index % tokenizer.size).view(-1, 1)], dim=1)
+        return prefix[first_row[:, 0] + (scores / (prefix != PADDING).sum(dim=1).view_as(scores)).argmax(dim=1)]
+
+    return partial(in_batches, predictor, search, False)
+
+
+def contender(name: str, make: Callable[[Predictor], Translate], folder: Path, conditions: Conditions) -> Work:
+    keep_freed_memory()
+    test = new_trainer(("data=multi30k",), conditions).splits["test"].texts.to_pydict()
+    translate = torch.inference_mode()(make(Predictor(folder, conditions.device)))
+    # The warm-up, which also shows that they all do the same job.
+    score = corpus_bleu(translate(test["source"]), [test["target"]]).score
+    print(f"{name}: BLEU {score:.2f}", flush=True)
+    return lambda: len(translate(test["source"]))
+
+
+def beam(conditions: Conditions) -> None:
+    """Beam 4 on the Multi30k test set. It first trains `data=multi30k`, unless that run is there."""
+    folder = trained(conditions.overrides("data=multi30k")).folder
+    makers = {"attnlab": ours, "Marian's generate": marian, "Uncached": uncached}
+    contenders = {name: partial(contender, name, make, folder) for name, make in makers.items()}
+    results = race(contenders, replace(conditions, rounds=min(3, conditions.rounds)), warm_up=0)
+    rows = ([name, each, f"{results['attnlab'].rate / each.rate:.2f}"] for name, each in results.items())
+    print_table(f"Beam {WIDTH}", ["Code", "Sentences/s", "attnlab's lead"], rows)
