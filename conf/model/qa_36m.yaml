@@ -12,7 +12,7 @@ model:
   dropout: 0.1
   norm: pre
   activation: gelu
-  embedding_gain: 0.25
+  embedding_gain: 0.4
 data:
   tokenizer: bpe
   vocab_size: 20000

@@ -9,7 +9,8 @@ from attnlab.analysis.comparison import Comparison, describe
 
 # What else lives in a results folder, and the names that Windows keeps for devices.
 RESERVED = re.compile(
-    r"published|report|runs|sweeps|runs\.csv|index\.html|summary\.md|(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+    r"published|evaluations|report(-en|-zh)?|runs|sweeps|runs\.csv|index\.html|summary\.md|"
+    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 )
 
 

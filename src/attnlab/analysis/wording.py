@@ -131,7 +131,7 @@ ENGLISH = {
     "plot.heatmap": "Mean test {metric} for each pair of values.",
     "plot.cost": "Test {metric} against parameters and training time.",
     "plot.context": "Test loss against context length: mean and standard deviation over seeds.",
-    "plot.confusion": "Confusion matrix of {variant} on test, summed over {n} seeds and shaded by share of the row.",
+    "plot.confusion": "Confusion matrix of {variant} on test, summed over seeds (n = {n}), shaded by share of the row.",
     "plot.attention": "{variant}, seed {seed}: {attention}. Rows are queries, columns are keys.",
 }
 
@@ -152,7 +152,7 @@ class Message:
 
 def _fill(value: Any, words: Words) -> Any:
     if isinstance(value, list):
-        return ", ".join(str(_fill(each, words)) for each in value)
+        return "; ".join(str(_fill(each, words)) for each in value)
     return value.say(words) if isinstance(value, Message) else value
 
 

@@ -4,6 +4,7 @@ import importlib
 import io
 import logging
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from attnlab.errors import UserError
@@ -28,14 +29,18 @@ def invocation(command: str) -> str:
 
 
 def run(command: str, arguments: list[str] | None = None) -> int:
-    """Run a command, and turn what the user can put right into a message without a traceback."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    return guarded(lambda: importlib.import_module(f"attnlab.cli.{command}").main(arguments))
+
+
+def guarded(program: Callable[[], int]) -> int:
+    """Turn what the user can put right into a message without a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     show_messages()
     try:
-        module = importlib.import_module(f"attnlab.cli.{command}")
-        return int(module.main(sys.argv[1:] if arguments is None else arguments))
+        return program()
     except ModuleNotFoundError as error:
         if (error.name or "attnlab").startswith("attnlab"):
             raise

@@ -34,6 +34,11 @@ class Tokenizer:
         self.pad, _, self.bos, self.end, self.sep, self.mask = (self.specials.get(name, missing) for name in SPECIALS)
         self.unknown = self.specials.get("[UNK]", -1)
 
+    @property
+    def never_written(self) -> set[int]:
+        """The special tokens, but for [UNK] where it stands for rare words. BPE has no use for it."""
+        return set(self.specials.values()) - (set() if self.is_bpe else {self.unknown})
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         rows = [each.ids for each in self._inner.encode_batch_fast(texts, add_special_tokens=False)]
         if self.is_bpe:

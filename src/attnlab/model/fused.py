@@ -1,4 +1,4 @@
-"""PyTorch's fused attention kernel, and the start-up check that lets it stand in for `attention`."""
+"""Faster forms of `attention`, and the start-up check that lets them stand in for it."""
 
 import logging
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from attnlab.model import attention as textbook
+from attnlab.model.dropout import Dropout
 
 log = logging.getLogger("attnlab")
 
@@ -21,6 +22,20 @@ def fused_attention(
     if bias is not None:
         mask = bias.to(q.dtype) if visible is None else torch.where(visible, bias.to(q.dtype), -torch.inf)
     return F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
+
+
+def attention_with_dropout(
+    q: Tensor, k: Tensor, v: Tensor, scale: float, visible: Tensor | None, bias: Tensor | None, dropout: Dropout
+) -> Tensor:
+    """On CPU the kernel has no dropout. This is `attention` with fewer passes over the (T, S) weights."""
+    scores = (q * scale) @ k.mT
+    if bias is not None:
+        scores += bias
+    if visible is None:
+        return dropout(scores.softmax(dim=-1)).to(v.dtype) @ v
+    sees_any = visible.any(dim=-1, keepdim=True)
+    scores += torch.where(visible | ~sees_any, 0.0, -torch.inf)  # a sum costs nothing on the way back
+    return dropout(scores.softmax(dim=-1)).to(v.dtype) @ v * sees_any
 
 
 def fused_pays(k: Tensor) -> bool:

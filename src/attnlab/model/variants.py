@@ -12,7 +12,7 @@ from attnlab.model import attention as textbook
 from attnlab.model.blocks import linear_attention, strided_attention, window_attention
 from attnlab.model.cache import Cache
 from attnlab.model.dropout import Dropout
-from attnlab.model.fused import attention_is_unedited, fused_attention, fused_pays
+from attnlab.model.fused import attention_is_unedited, attention_with_dropout, fused_attention, fused_pays
 from attnlab.model.positions import Positions
 
 
@@ -58,8 +58,11 @@ class Full(nn.Module):
         return visible
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, bias: Tensor | None = None) -> Tensor:
-        if self.unedited and self.recorded is None and not self.dropout.active and fused_pays(k):
-            return fused_attention(q, k, v, self.scale, visible, bias)
+        if self.unedited and self.recorded is None:
+            if self.dropout.active:
+                return attention_with_dropout(q, k, v, self.scale, visible, bias, self.dropout)
+            if fused_pays(k):
+                return fused_attention(q, k, v, self.scale, visible, bias)
         output, weights = textbook.attention(q, k, v, self.scale, visible, bias, self.dropout)
         if self.recorded is not None:
             self.recorded.append(weights)

@@ -29,7 +29,7 @@ class Answering(Task):
 
     @property
     def banned(self) -> list[int]:
-        return sorted(set(self.tokenizer.specials.values()) - {self.tokenizer.end, self.tokenizer.unknown})
+        return sorted(self.tokenizer.never_written - {self.tokenizer.end})
 
     def answer(self, model: Model, sources: list[list[int]], decode: DecodeConfig, seed: int) -> list[str]:
         generator = torch.Generator().manual_seed(seed)

@@ -70,7 +70,7 @@ class LanguageModelling(Windowed):
         if len(context) > self.max_length:
             log.warning(f"A prompt of {len(context)} tokens is cut to its last {self.max_length} (data.max_length).")
             context = context[-self.max_length :]
-        banned = sorted(set(self.tokenizer.specials.values()) - {self.tokenizer.unknown})
+        banned = sorted(self.tokenizer.never_written)
         left = decode.max_new_tokens or NEW_TOKENS
         while left:
             count = min(left, self.max_length + 1 - len(context))
