@@ -10,11 +10,11 @@ model:
   dropout: 0.0
   tie_embeddings: false
 optimizer:
-  lr: 0.02
+  lr: 0.04
   warmup: 10
 train:
   batch_size: 16
-  max_steps: 200
+  max_steps: 230
   eval_every: 1000 # only at the end
 
 study:

@@ -44,6 +44,8 @@ def files(group):
         ("model=lstm model.heads=2", ["has no effect", "Transformers"]),
         ("model=lstm ablation=no_pe", ["ablation=no_pe has no effect"]),
         ("model.pe=rope ablation=no_pe", ["model.pe=rope has no effect"]),
+        ("train.average_last=3 train.select=bleu", ["has no effect", "train.patience"]),
+        ("model=decoder model.pe=alibi model.heads=128 data.eval_contexts=[65536] device=cpu", ["data.eval_contexts"]),
         ("model.d_model=65536", ["the limit is 2,000,000,000"]),
         ("model=decoder data.max_length=65536 train.batch_size=4096 device=cpu", ["GB", "train.accumulate"]),
         ("init_from=nothing", ["neither a run's folder"]),
@@ -93,6 +95,12 @@ def test_later_layers_win_and_say_so():
     )
     assert (composed.config.optimizer.lr, composed.config.model.pe) == (5e-3, "none")
     assert composed.notices == ("variant=high_lr replaces optimizer.lr=0.5.",)
+
+
+def test_a_study_that_overrides_a_typed_preset_says_so():
+    (notice,) = Composer().compose(["study=table3", "model=paper_big", "model.heads=4"]).notices
+    assert "model.d_model=128" in notice and "model.layers=3" in notice and "model.heads" not in notice
+    assert not Composer().compose(["study=rnn", "model=lstm"]).notices
 
 
 def test_the_later_of_two_rival_keys_clears_the_other():

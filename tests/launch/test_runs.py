@@ -116,6 +116,30 @@ def test_an_edit_to_the_model_makes_a_new_run_and_says_why(here):
     assert second["group"] == record(first)["group"] and second["metrics"] != first.metrics
 
 
+def test_edits_that_no_small_input_reveals_take_effect_too(here):
+    for name in ("src", "conf"):
+        shutil.copytree(ROOT / name, here / name)
+    attnlab.train(TINY)
+    edits = {
+        "config/model.py": ("key_width**-0.5", "key_width**-1.0"),
+        "model/attention.py": (
+            "    kept =",
+            "    weights = weights * (torch.arange(q.shape[1]) < 3)[:, None, None]\n    kept =",
+        ),
+    }
+    for name, (old, new) in edits.items():
+        path = here / "src" / "attnlab" / name
+        path.write_text(path.read_text(encoding="utf-8").replace(old, new), "utf-8")
+        assert f"{name} changed" in command(*TINY, cwd=here, program=[sys.executable, "src/main.py"]).stderr
+    losses = sorted(each["metrics"]["test"]["loss"] for each in records("outputs"))
+    assert len(losses) == 3 and min(losses[1] - losses[0], losses[2] - losses[1]) > 1e-5
+
+
+def test_a_cells_command_leaves_out_what_only_other_cells_use(outputs):
+    job = Planner().plan(Composer().compose([*TINY, outputs, "model.pe=sin", "model.rope_base=500"]))
+    assert job.overrides == (*TINY, outputs, "model.pe=sin")
+
+
 def test_logging_and_saving_never_change_the_result(here, unbroken):
     other = attnlab.train([*NOISY, "train.log_every=5", "train.checkpoint_every=1"])
     assert result(other.folder)[::2] == result(unbroken.folder)[::2]

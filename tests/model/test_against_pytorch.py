@@ -7,8 +7,9 @@ from torch.nn import functional as F
 
 from attnlab.config.model import ModelConfig
 from attnlab.model import attention as textbook
-from attnlab.model import build_model, linear
-from attnlab.model.dropout import cheap_dropout
+from attnlab.model import build_model, linear, loss
+from attnlab.model.dropout import Dropout, cheap_dropout
+from attnlab.model.fused import attention_with_dropout
 from attnlab.model.layers import Stack
 from attnlab.model.loss import cross_entropy
 from attnlab.model.variants import Full
@@ -100,6 +101,30 @@ def test_cheap_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
     assert y.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
     assert not torch.equal(y, cheap_dropout(x, rate))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("cheap", [False, True])
+def test_attention_with_dropout_equals_the_textbook_function(masked, cheap):
+    q, k, v = (torch.randn(2, 3, 7, 4, dtype=torch.float64, requires_grad=True) for _ in range(3))
+    bias = torch.randn(1, 3, 7, 7, dtype=torch.float64, requires_grad=True)
+    visible = torch.ones(7, 7, dtype=torch.bool).tril(-1) if masked else None  # the first query sees nothing
+    arguments = (q, k, v, 0.5, visible, bias, Dropout(0.3, cheap))
+    results = []
+    for function in (attention_with_dropout, lambda *each: textbook.attention(*each)[0]):
+        torch.manual_seed(0)
+        output = function(*arguments)
+        results.append([output, *torch.autograd.grad(output.square().sum(), (q, k, v, bias))])
+    torch.testing.assert_close(*results)
+
+
+def test_an_edit_to_the_loss_takes_effect(monkeypatch):
+    arguments = (torch.randn(5, 4), nn.Linear(4, 9, bias=False), torch.arange(5))
+    before, plain = cross_entropy(*arguments).objective, loss.plain_cross_entropy
+    monkeypatch.setattr(loss, "plain_cross_entropy", lambda logits, *rest: plain(2 * logits, *rest))
+    after = cross_entropy(*arguments).objective
+    assert after == F.cross_entropy(2 * arguments[1](arguments[0]), arguments[2], reduction="sum") != before
+    assert "Chunked" in before.grad_fn.name()
 
 
 def doubled_scale(original):

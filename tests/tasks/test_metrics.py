@@ -16,11 +16,12 @@ def test_bleu_and_chrf_equal_the_published_wmt17_scores(corpora, system, bleu, c
     assert evaluation.metrics["bleu_lowercase"] > evaluation.metrics["bleu"]
 
 
-def test_chinese_is_scored_by_the_character():
+@pytest.mark.parametrize(("language", "tokenizer"), [("zh", "zh"), ("Chinese", "char"), (None, "char")])
+def test_text_without_spaces_is_scored_by_the_character(language, tokenizer):
     evaluation = Evaluation({}, ["今天天气很好啊"], ["今天天气很好吗"])
-    score_translations(evaluation, "zh", lowercase=False)
+    score_translations(evaluation, language, lowercase=False)
     assert evaluation.metrics["bleu"] == pytest.approx(100 * (6 / 7 * 5 / 6 * 4 / 5 * 3 / 4) ** 0.25)
-    assert "tok:zh" in evaluation.signatures["bleu"]
+    assert f"tok:{tokenizer}" in evaluation.signatures["bleu"]
 
 
 @pytest.mark.parametrize(

@@ -108,3 +108,16 @@ def test_classification_details_follow_from_the_predictions(outputs, tmp_path):
     assert [row["f1"] for row in evaluation.details["per_class"]] == pytest.approx(f1)
     assert evaluation.metrics["macro_f1"] == pytest.approx(f1.mean())
     assert evaluation.metrics["accuracy"] == confusion.trace() / len(pairs)
+
+
+def test_a_collapsed_model_is_not_accurate(outputs):
+    made = trainer(outputs)
+    torch.nn.init.zeros_(made.model.head.weight)  # every token is then equally likely
+    assert made.evaluate("test", searches=False).metrics["accuracy"] == 0
+
+
+def test_unknown_targets_are_counted_in_translation(outputs):
+    made = trainer(outputs, "data.vocab_size=20")
+    targets = made.splits["test"].target
+    share = np.sum(targets.ids == made.task.tokenizer.unknown) / np.sum(targets.lengths + 1)
+    assert made.evaluate("test", searches=False).metrics["unknown_rate"] == pytest.approx(share) and share > 0.1

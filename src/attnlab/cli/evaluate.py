@@ -36,11 +36,12 @@ def main(arguments: list[str]) -> int:
 
     decode, single = _read(options.settings)
     data = {key.removeprefix("data."): value for key, value in single.items() if key.startswith("data.")}
-    split, output_dir = single.get("split", "test"), str(single.get("output_dir", "outputs"))
-    if split not in ("train", "validation", "test"):
+    split, output_dir = (
+        single.get("split", None if "path" in data else "test"),
+        str(single.get("output_dir", "outputs")),
+    )
+    if split not in ("train", "validation", "test") and "split" in single:
         raise UserError(f"split={split} is not valid. Valid: train, validation, test.")
-    if "split" in single and "path" in data:
-        raise UserError("All of data.path is scored, so split has no effect. Leave one of them out.")
     folder = find_run(options.run, output_dir)
     from attnlab.use.predictor import Predictor
     from attnlab.use.rescoring import rescore
@@ -53,7 +54,7 @@ def main(arguments: list[str]) -> int:
         rows.append(row | {name: score_text(value) for name, value in evaluation.metrics.items()})
         notes |= {f"{name} signature: {text}": None for name, text in evaluation.signatures.items()}
         if evaluation.predictions:
-            text = slug(Path(str(data["path"])).name) if "path" in data else split
+            text = split or slug(Path(str(data["path"])).name)
             stem = "-".join(
                 [text, *(f"{key}{value}" for key, value in choice.items()), *[digest(data, 4)] * bool(data)]
             )

@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
     add("--file", help="read the inputs from this file, one a line")
     add("--encoding", default="utf-8-sig", help="of the file or standard input (default: UTF-8)")
     add("--jsonl", action="store_true", help="write JSON Lines: input, output and a classifier's probabilities")
-    add("--greedy", action="store_const", const=1, dest="beam", help="always take the likeliest token")
+    add("--greedy", action="store_true", help="always take the likeliest token")
     add("--beam", type=int, metavar="N", help="beam width (default: the run's own decoding)")
     add("--length-penalty", type=float, metavar="ALPHA", help="higher favours longer outputs in beam search")
     add("--temperature", type=float, metavar="T", help="sample; lower is safer, higher more varied")
@@ -47,6 +47,10 @@ def main(arguments: list[str]) -> int:
     options = parser().parse_intermixed_args(arguments)
     from attnlab.runs.origin import find_run
 
+    if options.greedy:
+        if options.beam or options.temperature or options.top_k or options.top_p:
+            raise UserError("--greedy neither samples nor keeps a beam. Choose one way to decode.")
+        options.beam = 1
     folder = find_run(options.run, options.output_dir)
     texts = _inputs(options)
     if options.attention and (texts is None or len(texts) != 1):

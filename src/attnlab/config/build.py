@@ -4,6 +4,7 @@ import math
 import operator
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
+from numbers import Real
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -52,7 +53,7 @@ def show(value: Any) -> str:
 
 def _convert(value: Any, hint: Any, key: str) -> Any:
     allowed = get_args(hint) if isinstance(hint, UnionType) else (hint,)
-    is_number = type(value) in (int, float) and math.isfinite(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
     if value is None and NoneType in allowed:
         return None
     for kind in allowed:

@@ -98,7 +98,8 @@ class Composer:
         study, ablation = tree.pop("study", None) or {}, flatten(tree.pop("ablation", None) or {})
         typed = {each.key_or_group: each.value() for each in parsed if each not in groups}
         values = flatten(tree)
-        notices = _apply(values, typed, {})
+        notices = self._replaced_presets([str(each.input_line) for each in groups], values, typed)
+        _apply(values, typed, {})
         ablation_name = next((str(each.input_line) for each in groups if each.key_or_group == "ablation"), "ablation")
         variant_name = values.pop("variant")
         variant = _variant(study, variant_name)
@@ -120,6 +121,18 @@ class Composer:
         if ablation:
             asked[ablation_name] = ignored[next(iter(ablation))] if ablation.keys() <= ignored.keys() else None
         return Composed(config, tuple(str(each.input_line) for each in parsed), asked, (*notices, *remarks))
+
+    def _replaced_presets(self, groups: list[str], values: dict[str, Any], typed: dict[str, Any]) -> list[str]:
+        """A study comes after a typed `model=` or `optimizer=`, which its user may not expect."""
+        alone = [each for each in groups if not each.startswith("study=")]
+        notices = []
+        for preset in (each for each in alone if each.startswith(("model=", "optimizer=")) and alone != groups):
+            section = preset.partition("=")[0]
+            own, usual = (self.files(each)[section] for each in (alone, [each for each in alone if each != preset]))
+            keys = {f"{section}.{key}": value for key, value in own.items() if value != usual[key]}
+            if lost := [f"{key}={show(values[key])}" for key in keys if values[key] != keys[key] and key not in typed]:
+                notices.append(f"The study overrides {preset} with {' '.join(lost)}. Type those keys to change them.")
+        return notices
 
     def _later(self, groups: list[str], key: str, rival: str) -> bool:
         """Whether the last file that sets either key sets `key`."""

@@ -27,6 +27,8 @@ def inherit(values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
         if values[key] is None:
             continue
         origin = find_origin(str(values[key]), str(values["output_dir"]))
+        if values[key] == "latest":
+            raise UserError(f"{key}=latest would mean another run when repeated. Type {key}={origin.folder.name}")
         theirs = flatten({"model": asdict(origin.config.model), "data": asdict(origin.config.data)})
         taken = [
             name for name in theirs if name in TOKENIZER_KEYS or (key == "init_from" and name.startswith("model."))

@@ -24,6 +24,8 @@ def resolve(values: dict[str, Any], chosen: dict[str, Any]) -> tuple[RunConfig, 
     if values["model.architecture"] == "encoder" and values["task"] == "lm":
         values["model.architecture"] = "decoder"
         remarks.append("An encoder stack with a causal mask is a decoder: task=lm runs as model=decoder.")
+    if "optimizer.name" in chosen:
+        remarks.append("optimizer.name keeps the rate and schedule as they are. optimizer=NAME brings its own.")
     values["task"], values["model.architecture"] = _task_and_architecture(values)
     config = build(RunConfig, nest(values))
     ignored: dict[str, str] = {}

@@ -36,6 +36,7 @@ def lower_is_better(metric: str) -> bool:
 ADAM = When("Adam, AdamW, Noam and Muon", lambda run: run.optimizer.name != "sgd")
 MOMENTUM = When("optimizer=sgd or muon", lambda run: run.optimizer.name in ("sgd", "muon"))
 DECAYS = When("optimizer.schedule=linear or cosine", lambda run: run.optimizer.schedule in ("linear", "cosine"))
+SELECTS = When("train.average_last=1 or train.patience", lambda run: run.train.average_last == 1 or run.train.patience)
 GENERATES = for_tasks("translation", "summarization", "lm", "qa")
 ANSWERS = for_tasks("translation", "summarization", "qa")
 SAMPLES = When("decode.temperature above 0", lambda run: run.decode.temperature > 0)
@@ -73,7 +74,7 @@ class TrainConfig:
     precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
     eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
     select: str | None = setting(
-        None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify"
+        None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify", when=SELECTS
     )
     patience: int | None = setting(None, "Stop after this many validations without a new best", at_least=1)
     average_last: int = setting(1, "Above 1: average the weights of the last validations instead", at_least=1)

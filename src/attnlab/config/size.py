@@ -33,7 +33,11 @@ def estimate_bytes(config: RunConfig) -> float:
     keeps_scores = model.attention == "full" and (model.pe in ("rel", "t5", "alibi") or model.attention_dropout > 0)
     per_token = 12 * model.d_model + 2 * model.d_ff + 3 * model.heads * length * keeps_scores
     copies = 6 + train.average_last
-    return PROCESS_BYTES + 4 * (copies * estimate_parameters(config) + tokens * per_token * _depth(config))
+    # The distances and masks of the longest input, which may come only in the final scoring.
+    is_quadratic = model.attention == "full" and model.architecture != "lstm"
+    pairs = max((length, *config.data.eval_contexts)) ** 2 * is_quadratic
+    activations = max(tokens * per_token * _depth(config), pairs * (4 + 2 * model.heads * keeps_scores))
+    return PROCESS_BYTES + 4 * (copies * estimate_parameters(config) + activations)
 
 
 def check_size(config: RunConfig, memory: float | None) -> None:
@@ -47,7 +51,8 @@ def check_size(config: RunConfig, memory: float | None) -> None:
     if memory is not None and estimate_bytes(config) > memory:
         raise UserError(
             f"This run needs about {estimate_bytes(config) / 1e9:,.1f} GB, and the machine has {memory / 1e9:.1f}. "
-            "Lower the batch (train.accumulate makes up for it), data.max_length or the model's size."
+            "Lower the batch (train.accumulate makes up for it), the model's size, "
+            "data.max_length or data.eval_contexts."
         )
 
 

@@ -41,11 +41,11 @@ def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
 
         # log P only falls, so no hypothesis can beat its present log P under the penalty of the greatest length.
         log_probability, kept = scores.masked_fill(ended, -torch.inf).topk(min(width, scores.shape[1]))
-        hopeful = (log_probability[:, 0] / length_penalty(limits, alpha) > best_score[rows]).nonzero()
+        hopeful = (log_probability[:, 0] / length_penalty(limits, alpha) > best_score[rows]).nonzero()[:, 0]
         if len(hopeful) == 0:
             break
-        kept = kept[hopeful[:, 0]]
-        state.select((hopeful * parents_a_row + parent[hopeful, kept]).flatten())
-        rows, log_probability, alive = rows[hopeful[:, 0]], log_probability[hopeful[:, 0]], candidates[hopeful, kept]
+        cache_row = each_row * parents_a_row + parent  # of each candidate's parent
+        state.select(cache_row[each_row, kept][hopeful].flatten())
+        rows, log_probability, alive = rows[hopeful], log_probability[hopeful], candidates[each_row, kept][hopeful]
         tokens = alive[..., -1].reshape(-1, 1)
     return best

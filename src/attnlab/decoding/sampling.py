@@ -21,9 +21,14 @@ def next_probabilities(logits: Tensor, config: DecodeConfig) -> Tensor:
     return torch.zeros_like(ranked).scatter_(-1, order, ranked.softmax(dim=-1))
 
 
+def likeliest(logits: Tensor) -> Tensor:
+    """argmax over the last axis. On CPU, NumPy's is several times faster."""
+    return torch.from_numpy(logits.detach().numpy().argmax(-1)) if logits.is_cpu else logits.argmax(dim=-1)
+
+
 def choose(logits: Tensor, config: DecodeConfig, generator: torch.Generator) -> Tensor:
     if config.temperature == 0:
-        return logits.argmax(dim=-1)
+        return likeliest(logits)
     drawn = torch.multinomial(next_probabilities(logits.cpu(), config), 1, generator=generator)
     return drawn[:, 0].to(logits.device)
 

@@ -100,9 +100,13 @@ def _lead(trainer: Trainer, recorder: Recorder, report: Callable[[Status], None]
 
     if state.step < trainer.total_steps:
         routine.info(f"Stopped early: no better {trainer.selection} in {state.since_best} validations.")
+    if 0 < len(state.kept) < config.train.average_last:
+        log.warning(f"There were only {len(state.kept)} validations to average. Lower train.eval_every for more.")
     load_weights(trainer.model, trainer.chosen_weights())
     started = time.perf_counter()
     evaluations = {split: trainer.evaluate(split) for split in ("validation", "test")}
+    if (unknown := evaluations["test"].metrics.get("unknown_rate", 0)) > 0.1:
+        log.warning(f"{unknown:.0%} of the test targets are [UNK], which flatters loss, perplexity and accuracy.")
     recorder.finish(evaluations, time.perf_counter() - started)
     checkpoints.discard()
 

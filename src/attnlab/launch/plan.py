@@ -12,12 +12,13 @@ from attnlab.config.compose import Composed
 from attnlab.config.schema import RunConfig
 from attnlab.config.size import check_size
 from attnlab.data.corpus import Corpus, stage_corpus
+from attnlab.data.leakage import with_leaks
 from attnlab.errors import UserError
 from attnlab.launch.resources import gpus, has_mps, total_memory
 from attnlab.runs.code import code_files
 from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
 from attnlab.runs.identity import Identity, identify
-from attnlab.runs.origin import find_origin
+from attnlab.runs.origin import Origin, find_origin
 
 log = logging.getLogger("attnlab")
 ONCE_ONLY = ("force", "dry_run")  # never part of a command that is recorded for repeating
@@ -61,11 +62,18 @@ class Planner:
         corpus = self._corpora[reading]
         if isinstance(corpus, UserError):
             raise corpus
-        identity = identify(config, corpus.fingerprints, self._weights(config, corpus), self.code)
+        origins = _origins(config, corpus)
+        for key, origin in origins.items():
+            if not origin.is_gpt2:
+                corpus = with_leaks(corpus, config, origin.config, key)
+        weights = {key: origin.weights_checksum for key, origin in origins.items()}
+        identity = identify(config, corpus.fingerprints, weights, self.code)
         for text in (*composed.notices, *corpus.notes):
             self.say(text)
         folder = self._folder(config, identity)
-        overrides = [each for each in composed.overrides if each.partition("=")[0] not in ONCE_ONLY]
+        # A key that only other cells of the sweep use would be refused in this run's own command.
+        left_out = [*ONCE_ONLY, *(name.partition("=")[0] for name, reason in composed.asked.items() if reason)]
+        overrides = [each for each in composed.overrides if each.partition("=")[0] not in left_out]
         return Job(config, corpus, identity, folder, (*self.flags, *overrides), inspect_run(folder)[0])
 
     def say(self, text: str, topic: str | None = None) -> None:
@@ -91,17 +99,6 @@ class Planner:
             precision = ("bf16" if all(has_bf16) else "fp16") if device.startswith("cuda") else "fp32"
         return changed(config, {"device": device, "train.precision": precision})
 
-    def _weights(self, config: RunConfig, corpus: Corpus) -> dict[str, str]:
-        named = {"init_from": config.init_from, "distill.teacher": config.distill.teacher}
-        origins = {key: find_origin(name, config.output_dir) for key, name in named.items() if name is not None}
-        teacher = origins.get("distill.teacher")
-        if teacher and (teacher.config.task, teacher.labels) != (config.task, corpus.labels):
-            raise UserError(
-                f"distill.teacher={config.distill.teacher} learnt {teacher.config.task}"
-                f"{' with other labels' * (teacher.config.task == config.task)}. Choose a run of this task and data."
-            )
-        return {key: origin.weights_checksum for key, origin in origins.items()}
-
     def _folder(self, config: RunConfig, identity: Identity) -> Path:
         folder = Path(config.output_dir).expanduser().absolute() / "runs" / identity.id
         if inspect_run(folder)[0] in DONE:
@@ -122,6 +119,18 @@ class Planner:
             self.say(f"{files} changed since {other.name}, so this is a new run beside it (stale=keep reuses).", files)
             break
         return folder
+
+
+def _origins(config: RunConfig, corpus: Corpus) -> dict[str, Origin]:
+    named = {"init_from": config.init_from, "distill.teacher": config.distill.teacher}
+    origins = {key: find_origin(name, config.output_dir) for key, name in named.items() if name is not None}
+    teacher = origins.get("distill.teacher")
+    if teacher and (teacher.config.task, teacher.labels) != (config.task, corpus.labels):
+        raise UserError(
+            f"distill.teacher={config.distill.teacher} learnt {teacher.config.task}"
+            f"{' with other labels' * (teacher.config.task == config.task)}. Choose a run of this task and data."
+        )
+    return origins
 
 
 def clear_the_way(job: Job) -> Job:

@@ -17,7 +17,7 @@ def attention(
 ) -> tuple[Tensor, Tensor]:
     """softmax(Q K^T / sqrt(d_k) + bias) V, and the weights.
 
-    Edit freely: faster kernels stand in for this function only while they agree with it (see fused.py).
+    Edit freely: faster kernels stand in for this function only while it is unchanged (see fused.py).
     """
     scores = (q * scale) @ k.transpose(-2, -1)  # (B, H, T, S)
     if bias is not None:

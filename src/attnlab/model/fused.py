@@ -11,8 +11,11 @@ from torch.nn import functional as F
 
 from attnlab.model import attention as textbook
 from attnlab.model.dropout import Dropout
+from attnlab.runs.code import code_files
 
 log = logging.getLogger("attnlab")
+# No test input reveals every edit (one to the fifth head, say), so the source must be the shipped one too.
+SHIPPED = {"model/attention.py": "c5fa1f03"}
 
 
 def fused_attention(
@@ -49,12 +52,12 @@ def attention_is_unedited() -> bool:
 
 @cache
 def _agrees(function: Callable[..., tuple[Tensor, Tensor]]) -> bool:
-    # Long and sharp inputs too, or an edit that keeps the top 64 keys or caps large scores would pass.
+    cases = product((5, 150), (1.0, 30.0), (False, True))  # short and long, soft and sharp, open and masked
     with torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
         torch.default_generator.manual_seed(0)
-        agrees = all(_agrees_on(function, *case) for case in product((5, 150), (1.0, 30.0), (False, True)))
+        agrees = code_files(tuple(SHIPPED)) == SHIPPED and all(_agrees_on(function, *case) for case in cases)
     if not agrees:
-        log.info("attention() differs from PyTorch's fused kernel, so your version runs, and the kernel does not.")
+        log.info("attention() is edited or differs from PyTorch's fused kernel, so your version runs instead.")
     return agrees
 
 
@@ -67,5 +70,5 @@ def _agrees_on(function: Callable[..., tuple[Tensor, Tensor]], length: int, shar
         outputs = [function(*arguments)[0], fused_attention(*arguments)]
         ours, theirs = ([output, *torch.autograd.grad(output.square().sum(), (q, k, v))] for output in outputs)
         return all(torch.allclose(a, b, atol=1e-7, rtol=1e-7) for a, b in zip(ours, theirs, strict=True))
-    except RuntimeError:  # an edit may assume the model's own sizes; a real fault shows again in training
+    except Exception:  # an edit may assume the model's own sizes; a real fault shows again in training
         return False

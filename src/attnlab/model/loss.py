@@ -1,13 +1,15 @@
 """Cross-entropy on hidden states, without ever holding all the logits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from attnlab.model.linear import product, round_rows
+from attnlab.model.linear import Linear, product, round_rows
 
 CHUNK_LOGITS = 2**21  # about 8 MB of logits at a time
 FEWEST_ROWS = 256
@@ -23,7 +25,8 @@ class Loss:
 
 def cross_entropy(hidden: Tensor, head: nn.Linear, targets: Tensor, smoothing: float = 0.0) -> Loss:
     """hidden: (N, D); targets: (N,)."""
-    if hidden.is_cpu and head.bias is None and hidden.dtype != torch.float64:
+    is_plain = type(head) in (Linear, nn.Linear) and head.bias is None and _chunked_equals(plain_cross_entropy)
+    if is_plain and hidden.is_cpu and hidden.dtype != torch.float64:
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else hidden.dtype
         return Loss(*_ChunkedCrossEntropy.apply(hidden.to(dtype), head.weight.to(dtype), targets, smoothing))
     return plain_cross_entropy(head(hidden), targets, smoothing)
@@ -35,6 +38,18 @@ def plain_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0.0)
     nll = F.nll_loss(log_probabilities, targets, reduction="sum")
     objective = (1 - smoothing) * nll - smoothing * log_probabilities.mean(dim=-1).sum() if smoothing else nll
     return Loss(objective, nll.detach())
+
+
+@cache
+def _chunked_equals(function: Callable[[Tensor, Tensor, float], Loss]) -> bool:
+    """So that an edit to `plain_cross_entropy` takes effect."""
+    logits, targets = 5 * torch.arange(64.0 * 16).sin().view(64, 16), torch.arange(64) % 16
+    with torch.autocast("cpu", enabled=False):
+        chunked = _ChunkedCrossEntropy.apply(logits, torch.eye(16), targets, 0.1)[0]
+        try:
+            return torch.allclose(function(logits, targets, 0.1).objective, chunked)
+        except Exception:  # an edit may assume the real vocabulary
+            return False
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):

@@ -110,7 +110,7 @@ class Rotary(Positions):
 
 
 class Alibi(Positions):
-    """Press et al. 2022: head h of H adds -2^(-8h/H) * |distance|. An encoder so cannot tell left from right."""
+    """Press et al. 2022: head h of H adds -2^(-8h/H) * |distance|. In an encoder, left and right look alike."""
 
     def bias(self, q: Tensor, distance: Tensor) -> Tensor:
         heads = self.config.heads

@@ -9,12 +9,14 @@ from attnlab.errors import UserError
 from attnlab.runs.files import digest
 
 PACKAGE = Path(__file__).parent.parent
-DECIDING = ("model", "data", "tasks", "training", "decoding")
+# The config files count because they hold the defaults, which a run's settings leave out.
+DECIDING = ("model", "data", "tasks", "training", "decoding", "config/model.py", "config/data.py", "config/schema.py")
 
 
-def code_files(packages: tuple[str, ...] = DECIDING) -> dict[str, str]:
+def code_files(parts: tuple[str, ...] = DECIDING) -> dict[str, str]:
     """A fingerprint for each source file as it is on disk now, such as {"model/attention.py": "1f0c..."}."""
-    paths = sorted(path for package in packages for path in (PACKAGE / package).rglob("[!.]*.py"))
+    patterns = (part if part.endswith(".py") else f"{part}/**/[!.]*.py" for part in parts)
+    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
     return {path.relative_to(PACKAGE).as_posix(): _fingerprint(path, path.read_bytes()) for path in paths}
 
 

@@ -17,7 +17,7 @@ GPT2_CONFIG = "config.json"
 
 @dataclass(frozen=True)
 class Origin:
-    reference: str  # finds the same model again, which `latest` would not
+    reference: str  # finds the same model again, which a prefix may not
     folder: Path
     config: RunConfig
     record: Record | None  # None for GPT-2

@@ -14,6 +14,7 @@ from attnlab.config.schema import DecodeConfig, RunConfig
 from attnlab.data.batching import evaluation_batches
 from attnlab.data.tokenizer import Tokenizer
 from attnlab.data.tokens import Split
+from attnlab.decoding.sampling import likeliest
 from attnlab.model import build_model
 from attnlab.model.base import Model
 from attnlab.model.loss import Loss, cross_entropy
@@ -102,14 +103,16 @@ class Task:
 
     def evaluate(self, model: Model, split: Split, decode: DecodeConfig | None) -> Evaluation:
         """Without `decode`, only the metrics that need no search."""
-        nll, correct, count = 0.0, 0, 0
+        nll, correct, unknown, count = 0.0, 0, 0, 0
         for logits, targets in self.scored_logits(model, split):
             nll += float(torch.nn.functional.cross_entropy(logits, targets, reduction="sum"))
-            correct += int((logits.gather(1, targets[:, None])[:, 0] == logits.amax(dim=1)).sum())
+            correct += int((likeliest(logits) == targets).sum())
+            unknown += int((targets == self.tokenizer.unknown).sum())
             count += len(targets)
         loss = nll / count
         perplexity = math.exp(loss) if loss < 700 else math.inf
-        return Evaluation({"loss": loss, "perplexity": perplexity, "accuracy": correct / count})
+        metrics = {"loss": loss, "perplexity": perplexity, "accuracy": correct / count}
+        return Evaluation(metrics | ({"unknown_rate": unknown / count} if unknown else {}))
 
     def scored_logits(self, model: Model, split: Split) -> Iterator[tuple[Tensor, Tensor]]:
         for indices in evaluation_batches(self.lengths(split, training=False)):

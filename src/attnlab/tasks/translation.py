@@ -1,8 +1,10 @@
 """Translation, scored by sacreBLEU on plain text."""
 
+import regex
 from sacrebleu.metrics import BLEU, CHRF
 
 from attnlab.tasks.base import Evaluation
+from attnlab.tasks.overlap import UNSPACED
 from attnlab.tasks.seq2seq import SequenceToSequence
 
 
@@ -16,7 +18,9 @@ class Translation(SequenceToSequence):
 
 
 def score_translations(evaluation: Evaluation, language: str | None, lowercase: bool) -> None:
-    tokenize = "zh" if (language or "").lower().startswith("zh") else "13a"
+    text = "".join(evaluation.references)
+    has_no_spaces = len(regex.findall(f"[{UNSPACED}]", text)) > len(text) / 2  # Japanese, Thai
+    tokenize = "zh" if (language or "").lower().startswith("zh") else "char" if has_no_spaces else "13a"
     metrics = {
         "bleu": BLEU(lowercase=lowercase, tokenize=tokenize, force=True),  # force: no warning on tokenised corpora
         "bleu_lowercase": BLEU(lowercase=True, tokenize=tokenize, force=True),

@@ -36,14 +36,14 @@ class Interrupts:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """A signal that arrives inside takes effect at the end."""
-        before, outer = self.received, self._held
+        """A signal that arrives inside takes effect at the end, as does one whose `Stopped` a library swallowed."""
+        outer = self._held
         self._held = True
         try:
             yield
         finally:
             self._held = outer
-        if self.received != before and not outer:
+        if self.received is not None and not outer:
             raise Stopped
 
     def _receive(self, number: int, _: object) -> None:

@@ -1,6 +1,6 @@
 """A finished run, loaded and ready for text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,19 @@ class Predictor:
         self.task, self.model = restore(self.origin, pick_device(device))
 
     def decoding(self, asked: Mapping[str, Any]) -> DecodeConfig:
+        return self.decodings([asked])[0]
+
+    def decodings(self, choices: Sequence[Mapping[str, Any]]) -> list[DecodeConfig]:
+        """Each key must have an effect in at least one of the choices."""
+        configs = [changed(self.config, {"decode": self._replaced(asked)}) for asked in choices]
+        for asked, config in zip(choices, configs, strict=True):
+            for each in settings(config.decode):
+                when, is_set = each.rule.when, asked.get(each.key) is not None and each.value != each.default
+                if is_set and when and not any(map(when.holds, configs)):
+                    raise UserError(f"{each.key} has no effect on this {config.task} run: it is for {when.text}.")
+        return [config.decode for config in configs]
+
+    def _replaced(self, asked: Mapping[str, Any]) -> DecodeConfig:
         """The run's own settings with some replaced. `top_k` or `top_p` means sampling, and `beam` means search."""
         asked = {key: value for key, value in asked.items() if value is not None}
         values = asdict(self.config.decode)
@@ -36,10 +49,6 @@ class Predictor:
         decode = build(DecodeConfig, values | asked, "decode.")
         if decode.beam > 1 and decode.temperature > 0:
             raise UserError("A beam searches, and temperature, top-k and top-p sample. Choose one or the other.")
-        config = changed(self.config, {"decode": decode})
-        for each in settings(decode):
-            if each.key in asked and each.value != each.default and each.rule.when and not each.rule.when.holds(config):
-                raise UserError(f"{each.key} has no effect on this {config.task} run: it is for {each.rule.when.text}.")
         return decode
 
     @torch.inference_mode()

@@ -1,0 +1,139 @@
+"""What the manual says is so."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+import torch
+
+from attnlab.cli import run
+from attnlab.config.compose import Composer
+from attnlab.config.overrides import prepare
+from attnlab.launch.grid import arguments_of, expand
+from attnlab.model.attention import attention
+from tiny import ROOT, TINY, command, records
+
+PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return [code for kind, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S) if kind == language]
+
+
+def commands(text):
+    """(command, arguments) for each line that starts one of attnlab's commands."""
+    pattern = r"^python (?:src|scripts)/(main|aggregate|report|predict|evaluate|chat|data)\.py(.*)"
+    found = re.findall(pattern, "".join(blocks(text, "")), re.M)
+    return [(name.replace("main", "train"), shlex.split(rest, comments=True)) for name, rest in found]
+
+
+@pytest.fixture
+def checkout(here):
+    for name in ("src", "conf", "scripts"):
+        shutil.copytree(ROOT / name, here / name)
+    return here
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert text.count(old) == 1
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def test_the_reference_lists_every_key_and_every_choice():
+    reference = runpy.run_path(str(Path(__file__).with_name("reference.py")))
+    assert page("configuration").endswith(reference["tables"]()), "run: python tests/manual/reference.py"
+    for group, name in {"data": "data", "study": "sweeps"}.items() | {
+        (group, "configuration") for group in ("model", "optimizer", "ablation")
+    }:
+        for path in (ROOT / "conf" / group).glob("*.yaml"):
+            assert re.search(rf"`({group}=)?{path.stem}`", page(name)), f"docs/{name}.md lacks {group}={path.stem}"
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_every_command_in_the_manual_is_valid(here):
+    found = [each for path in PAGES for each in commands(path.read_text(encoding="utf-8"))]
+    assert len(found) > 40
+    composer = Composer()
+    for name, arguments in found:
+        # Those that need an earlier step of their page are run by the tests below, or in tests/training.
+        if name == "train" and not re.search("log_strength|init_from|teacher", " ".join(arguments)):
+            typed = [prepare(each) for each in arguments if not each.startswith(("-m", "hydra"))]
+            for cell in list(expand(composer, typed).cells())[:2]:
+                composer.compose(arguments_of({key: [value] for key, value in cell.items()}))
+        elif name not in ("train", "data", "chat"):
+            import_module(f"attnlab.cli.{name}").parser().parse_intermixed_args(arguments)
+
+
+def test_the_worked_example():
+    rows = re.findall(r"^\| (\w[\w ]*) \|(.*)\|$", page("mathematics").split("## ")[2], re.M)
+    said = {
+        name: torch.tensor([[float(number) for number in cell.split(",")] for cell in cells.split("|")])
+        for name, cells in rows
+    }
+    q, k, v = (said[name] for name in ("Query", "Key", "Value"))
+    visible = torch.ones(3, 3, dtype=torch.bool).tril()
+    output, weights = attention(q, k, v, 4**-0.5, visible)
+    masked = (q @ k.T / 2).masked_fill(~visible, -torch.inf)
+    steps = [q @ k.T, q @ k.T / 2, masked, masked.exp(), masked.exp().sum(1, keepdim=True), weights, output]
+    torch.testing.assert_close(list(said.values())[3:], steps, atol=5e-4, rtol=0)
+
+
+def test_a_position_scheme_is_added_as_described(checkout):
+    scheme, line, option = blocks(page("architecture"), "python")
+    source = checkout / "src" / "attnlab"
+    edit(source / "model/positions.py", "def build_positions", f"{scheme}\n\ndef build_positions")
+    edit(source / "config/model.py", "POSITIONS = {\n", f"POSITIONS = {{\n    {line}")
+    edit(source / "config/model.py", "    ffn: bool", f"    {option}    ffn: bool")
+    ((_, arguments),) = commands(page("architecture"))
+    done = command(*arguments[:-1], *TINY, cwd=checkout, program=[sys.executable, "src/main.py"])
+    assert done.returncode == 0, done.stderr
+    losses = {each["metrics"]["test"]["loss"] for each in records("outputs")}
+    assert len(records("outputs")) == len(losses) == 3
+
+
+def test_the_course_project(checkout, corpora):
+    for name, arguments in commands(page("course")):
+        if "tag=sharper" in arguments:
+            sharper = re.search(r"`(weights = .*?)`", page("course"))[1]
+            edit(checkout / "src/attnlab/model/attention.py", "weights = scores.softmax(dim=-1)", sharper)
+        if name == "train":
+            arguments += [*TINY, "data.vocab_size=300", "decode.max_new_tokens=4"]
+        if "tag=original" in arguments:
+            arguments += ["variant=baseline,no_pe"]
+        arguments += {"aggregate": ["--no-plots"], "report": ["--no-pdf"]}.get(name, [])
+        script = "src/main.py" if name == "train" else f"scripts/{name}.py"
+        done = command(*arguments, cwd=checkout, program=[sys.executable, script])
+        assert done.returncode == 0, done.stderr
+    assert [each["status"] for each in records("outputs")] == ["finished"] * 9
+    (table,) = Path("results").glob("*-code/table.csv")
+    assert {"original", "sharper"} <= set(re.findall(r"\w+", table.read_text(encoding="utf-8-sig")))
+    assert Path("results/report-en/report.tex").exists() and Path("multi30k_en_de.zip").exists()
+
+
+def test_using_a_model(here, capsys):
+    (program,) = blocks(page("using"), "python")
+    exec(program.replace('"seed=1"]', f'"seed=1", *{TINY}]'), {})
+    Path("sentences.txt").write_text("The dog sleeps.\n", encoding="utf-8")
+    Path("mine.csv").write_text("en,de\nThe dog sleeps.,Der Hund schläft.\n", encoding="utf-8")
+    for name, arguments in commands(page("using")):
+        assert run(name, arguments) == 0, capsys.readouterr().err
+    assert {path.name for path in here.glob("*.png")} == {"maps.png", "maps-encoder.png", "maps-decoder.png"}

@@ -1,0 +1,46 @@
+"""The product outside its checkout, and the scripts without their packages."""
+
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tiny import ROOT, TINY, command
+
+SCRIPTS = [ROOT / "src" / "main.py", *(ROOT / "scripts" / f"{name}.py" for name in ("aggregate", "predict", "data"))]
+
+
+def test_the_wheel_trains_and_aggregates_in_an_empty_folder(here):
+    build = command("build", "-t", "wheel", "-d", str(here), cwd=ROOT, program=[sys.executable, "-m", "hatchling"])
+    assert build.returncode == 0, build.stderr
+    with zipfile.ZipFile(next(here.glob("*.whl"))) as wheel:
+        wheel.extractall("site")
+    assert Path("site/attnlab/py.typed").exists()
+    entry = next(Path("site").glob("*/entry_points.txt")).read_text(encoding="utf-8").split()[-1]
+    program = [sys.executable, "-c", f"import pkgutil; raise SystemExit(pkgutil.resolve_name({entry!r})())"]
+    Path("empty").mkdir()
+    for arguments in (["train", "-m", "model.pe=sin,none", *TINY], ["aggregate", "--no-plots"]):
+        done = command(*arguments, cwd="empty", program=program, env={"PYTHONPATH": str(here / "site")})
+        assert done.returncode == 0, done.stderr
+    assert "too few seeds" in Path("empty/results/summary.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_a_python_without_the_packages_gets_one_line(here, script):
+    arguments = {"predict": [str(next(ROOT.glob("tests/fixtures/format_1/runs/*"))), "a"], "data": ["list"]}
+    done = command(*arguments.get(script.stem, []), cwd=here, program=[sys.executable, "-S", "-E", str(script)])
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "pip install" in line
+
+
+def test_help_imports_no_torch(here):
+    done = command("--help", cwd=here, program=[sys.executable, "-X", "importtime", str(SCRIPTS[0])])
+    assert done.returncode == 0 and "model.pe" in done.stdout and "torch" not in done.stderr
+
+
+def test_the_benchmark_runs(here, outputs):
+    arguments = ["positions", "--rounds=1", "--steps=1", "--output-dir", outputs.partition("=")[2]]
+    small = ["data=grammar", "model.d_model=16", "model.layers=1"]
+    done = command(*arguments, *small, cwd=here, program=[sys.executable, str(ROOT / "scripts" / "benchmark.py")])
+    assert done.returncode == 0 and "| alibi |" in done.stdout, done.stderr
