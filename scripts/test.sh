@@ -8,4 +8,5 @@ cd "$root"
 "$python" -m ruff check .
 "$python" -m ruff format --check .
 "$python" -m mypy
-"$python" -m pytest "$@"
+# A process a core, with one thread each: threads collapse when they share cores.
+OMP_NUM_THREADS=1 "$python" -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile "$@"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tiny import ROOT, TINY, command
+from tiny import ROOT, TINY, colour_data, command
 
 SCRIPTS = [ROOT / "src" / "main.py", *(ROOT / "scripts" / f"{name}.py" for name in ("aggregate", "predict", "data"))]
 
@@ -39,8 +39,7 @@ def test_help_imports_no_torch(here):
     assert done.returncode == 0 and "model.pe" in done.stdout and "torch" not in done.stderr
 
 
-def test_the_benchmark_runs(here, outputs):
-    arguments = ["positions", "--rounds=1", "--steps=1", "--output-dir", outputs.partition("=")[2]]
-    small = ["data=grammar", "model.d_model=16", "model.layers=1"]
-    done = command(*arguments, *small, cwd=here, program=[sys.executable, str(ROOT / "scripts" / "benchmark.py")])
-    assert done.returncode == 0 and "| alibi |" in done.stdout, done.stderr
+def test_the_benchmark_runs(here):
+    arguments = ["classification", "--rounds=1", "--steps=1", *colour_data(here, "classification")]
+    done = command(*arguments, cwd=here, program=[sys.executable, str(ROOT / "scripts" / "benchmark.py")])
+    assert done.returncode == 0 and "| nn.TransformerEncoder, tuned |" in done.stdout, done.stderr

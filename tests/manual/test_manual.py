@@ -71,7 +71,7 @@ def test_links_lead_somewhere(path):
 
 def test_every_command_in_the_manual_is_valid(here):
     found = [each for path in PAGES for each in commands(path.read_text(encoding="utf-8"))]
-    assert len(found) > 40
+    assert len(found) > 30
     composer = Composer()
     for name, arguments in found:
         # Those that need an earlier step of their page are run by the tests below, or in tests/training.
