@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Starts a one-node Slurm on loopback, runs a sweep that outlasts its time limit, checks the requeue, and stops Slurm.
-# Needs root, Debian's slurm-wlm and munge, and the `slurm` extra in the active Python. Takes about five minutes.
+# Needs root, Debian's slurm-wlm and munge, and the `slurm` extra in the active Python. Takes some minutes.
+# This Slurm keeps no accounts, so submitit warns about sacct.
 set -euo pipefail
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 work="$(mktemp -d)"
@@ -13,7 +14,7 @@ SlurmctldHost=$(hostname -s)(127.0.0.1)
 SlurmctldPort=16817
 SlurmdPort=16818
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-AuthInfo=socket=$work/munge.socket
+AuthInfo=socket=$work/munge.socket,cred_expire=10
 SlurmUser=root
 StateSaveLocation=$work/state
 SlurmdSpoolDir=$work/spool

@@ -10,11 +10,13 @@ model:
   dropout: 0.0
   tie_embeddings: false
 optimizer:
-  lr: 0.04
+  lr: 0.06
+  momentum: 0.9
+  weight_decay: 0.01
   warmup: 10
 train:
   batch_size: 16
-  max_steps: 230
+  max_steps: 260
   eval_every: 1000 # only at the end
 
 study:

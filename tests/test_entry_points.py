@@ -43,3 +43,8 @@ def test_the_benchmark_runs(here):
     arguments = ["classification", "--rounds=1", "--steps=1", *colour_data(here, "classification")]
     done = command(*arguments, cwd=here, program=[sys.executable, str(ROOT / "scripts" / "benchmark.py")])
     assert done.returncode == 0 and "| nn.TransformerEncoder, tuned |" in done.stdout, done.stderr
+
+
+def test_the_trivial_baseline_of_three_equal_classes_is_a_third(here):
+    script = [sys.executable, str(ROOT / "scripts" / "baselines.py")]
+    assert "accuracy 0.3333" in command(*colour_data(here, "classification"), cwd=here, program=script).stdout

@@ -1,0 +1,49 @@
+"""What a model that learns next to nothing scores on test: python scripts/baselines.py data=ptb [key=value ...]"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
+
+
+def main() -> int:
+    import numpy as np
+
+    from attnlab.config.compose import compose_run
+    from attnlab.data.corpus import stage_corpus
+    from attnlab.tasks.base import Evaluation
+    from attnlab.tasks.overlap import answer_scores, mean_scores, rouge
+    from attnlab.tasks.translation import score_translations
+    from attnlab.training.setup import prepare_task
+
+    config = compose_run(sys.argv[1:])
+    task, splits = prepare_task(config, stage_corpus(config))
+    train, test = splits["train"], splits["test"]
+    if config.task in ("lm", "masked_lm"):
+        counts = np.bincount(train.source.ids, minlength=task.tokenizer.size) + 1
+        print(f"Unigram, add-one: perplexity {np.exp(-np.log(counts / counts.sum())[test.source.ids].mean()):.2f}")
+        return 0
+    sources, references = (test.texts[side].to_pylist() for side in ("source", "target"))
+    targets = train.texts["target"].to_pylist()
+    commonest = Counter(targets).most_common(1)[0][0]
+    if config.task == "classification":
+        name, scores = "The commonest class", {"accuracy": references.count(commonest) / len(references)}
+    elif config.task == "qa":
+        name, scores = "The commonest answer", mean_scores([answer_scores(commonest, each) for each in references])
+    elif config.task == "summarization":
+        length = round(np.mean([len(each.split()) for each in targets]))
+        leads = [" ".join(each.split()[:length]) for each in sources]
+        name, scores = f"The first {length} words", mean_scores(list(map(rouge, leads, references)))
+    else:
+        copied = Evaluation({}, sources, references)
+        score_translations(copied, task.target_language, config.data.lowercase)
+        name, scores = "The source, copied", copied.metrics
+    print(f"{name}: " + ", ".join(f"{metric} {value:.4f}" for metric, value in scores.items()))
+    return 0
+
+
+if __name__ == "__main__":
+    from attnlab.cli import guarded
+
+    raise SystemExit(guarded(main))
