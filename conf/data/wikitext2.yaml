@@ -39,3 +39,4 @@ optimizer:
 train:
   max_steps: 1000
   batch_size: 16
+  eval_every: 250 # the validation split is a fifth as long as all the training

@@ -64,10 +64,14 @@ def train(overrides: str | Iterable[str] | Mapping[str, Any] = ()) -> Run:
     """Train, resume or reuse one run: `train(["data=multi30k", "model.pe=rope"])`, or the same as a text or a dict."""
     from attnlab.config.compose import Composer
     from attnlab.config.overrides import prepare, written
+    from attnlab.config.setting import flatten
     from attnlab.launch.single import run_single
 
     if isinstance(overrides, Mapping):
-        values = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in overrides.items()}
+        values = {
+            key: os.fspath(each) if isinstance(each, os.PathLike) else each
+            for key, each in flatten(dict(overrides)).items()
+        }
         overrides = [f"{key}={written(value)}" for key, value in values.items()]
     arguments = shlex.split(overrides, posix=os.name != "nt") if isinstance(overrides, str) else list(overrides)
     is_study = any(each.startswith("study=") for each in arguments)

@@ -37,6 +37,11 @@ def test_numbers_follow_welchs_formulas_and_holms_rule(outputs, comparisons):
     assert (none.p_adjusted, rel.p_adjusted) == pytest.approx((2 * raw[none], raw[rel]))
 
 
+def test_a_tie_has_no_winner(outputs, comparisons):
+    outputs.sweep("pe", PE, SCORES | {"rel": SCORES["sin"]})
+    assert findings(comparisons()[0])[0].say() == "pe=sin; pe=rel are tied as the best on validation."
+
+
 def test_holm_keeps_the_order_and_stops_at_one():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.7, 0.6]) == [1, 1]

@@ -126,6 +126,7 @@ def test_the_course_project(checkout, corpora):
     assert [each["status"] for each in records("outputs")] == ["finished"] * 9
     (table,) = Path("results").glob("*-code/table.csv")
     assert {"original", "sharper"} <= set(re.findall(r"\w+", table.read_text(encoding="utf-8-sig")))
+    assert "variant=baseline seed=" in Path("results/summary.md").read_text(encoding="utf-8")
     assert Path("results/report-en/report.tex").exists() and Path("multi30k_en_de.zip").exists()
 
 

@@ -103,6 +103,13 @@ def test_which_weights_are_chosen(outputs, monkeypatch, settings, steps, chosen)
     torch.testing.assert_close(made.chosen_weights(), wanted)
 
 
+def test_a_tie_in_accuracy_goes_to_the_lower_loss(outputs):
+    made = trainer(outputs, "train.select=accuracy")
+    for made.state.step, (accuracy, loss) in enumerate([(1.0, 0.5), (1.0, 0.1), (0.9, 0.0), (1.0, 0.2)], 1):
+        made.select({"accuracy": accuracy, "loss": loss})
+    assert made.state.best_step == 2
+
+
 def test_epochs_validate_at_their_ends_and_clipping_bounds_the_update(outputs):
     plain = ["optimizer=sgd", "optimizer.momentum=0", "optimizer.schedule=constant", "optimizer.warmup=0"]
     made = trainer(

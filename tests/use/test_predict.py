@@ -8,7 +8,7 @@ import pytest
 
 import attnlab
 from attnlab.cli import run
-from tiny import ROOT, TINY, colour_data, command
+from tiny import ROOT, TINY, colour_data, command, record
 
 TEXTS = ["The old teacher sees the dog because the dog follows the teacher.", "", "The cat hears the boy.", "你好"]
 
@@ -52,6 +52,7 @@ def test_sampling_follows_its_seed(stored):
         (["a", "--top-p=2"], "decode.top_p"),
         (["a", "b", "--attention=maps.png"], "exactly one"),
         (["--file=missing.txt"], "missing.txt"),
+        (["--file=reviews.CSV"], "is a table"),
         (["--file=latin.txt"], "--encoding"),
     ],
 )
@@ -64,6 +65,8 @@ def test_wrong_arguments_are_explained(stored, capsys, arguments, said):
 
 def test_a_classifier_gives_probabilities(here, capsys):
     model = attnlab.train([*TINY, *colour_data(here, "classification")])
+    found = attnlab.train([*TINY, *colour_data(here, "classification")[:3]])
+    assert found.id == model.id and record(model)["data"]["name"] == "colours"
     (probabilities,) = model.probabilities(["a red car"])
     assert probabilities.keys() == {"red", "green", "blue"} and sum(probabilities.values()) == pytest.approx(1)
     best = max(probabilities, key=probabilities.get)

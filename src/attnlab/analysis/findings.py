@@ -7,11 +7,11 @@ from itertools import count, islice
 from attnlab.analysis.comparison import Comparison, Row, describe
 from attnlab.analysis.numbers import show_number, show_p, show_summary
 from attnlab.analysis.pooling import grouped
-from attnlab.analysis.run import Run
+from attnlab.analysis.run import Run, Sweep
 from attnlab.analysis.verdicts import ENOUGH_SEEDS
 from attnlab.analysis.wording import Message, direction
 from attnlab.cli import invocation
-from attnlab.config.overrides import command_line
+from attnlab.config.overrides import command_line, written
 
 MANY_SEEDS = 10
 
@@ -44,7 +44,12 @@ def findings(comparison: Comparison) -> list[Message]:
     """The winner, then a sentence for each verdict."""
     metric, found = comparison.metric, []
     for best, *rivals in comparison.rankings:
-        if not best.counts["diverged"]:
+        if best.counts["diverged"]:
+            continue
+        level = [row for row in rivals if comparison.standing(row) == comparison.standing(best)]
+        if tied := [row.name for row in level if row.ids != best.ids]:
+            found.append(Message("finding.tied", {"variant": [best.name, *tied]}))
+        else:
             score = show_summary(best.summary(f"test_{metric}"), metric)
             values = {"variant": best.name, "score": score, "metric": metric, "n": best.n}
             found.append(Message("finding.winner" if rivals else "finding.score", values))
@@ -129,7 +134,7 @@ def notes(comparison: Comparison) -> list[Message]:
 def commands(comparison: Comparison) -> list[str]:
     """The commands that repeat a comparison. A leaderboard has none of its own."""
     if comparison.sweep:
-        return [_command(comparison.sweep.overrides, comparison.sweep.seeds)]
+        return [_command(_own_overrides(comparison, comparison.sweep), comparison.sweep.seeds)]
     rows = comparison.rows if comparison.kind == "singles" else []
     return list(dict.fromkeys(_command(row.runs[0].record["overrides"], _seeds(row)) for row in rows))
 
@@ -148,13 +153,22 @@ def advice(comparison: Comparison) -> Advice | None:
         if not short:
             continue
         if sweep := comparison.sweep:
-            plans = [(sweep.overrides, sweep.seeds)]
+            plans = [(_own_overrides(comparison, sweep), sweep.seeds)]
         else:
             plans = [(row.runs[0].record["overrides"], _seeds(row)) for row in short]
         lines = dict.fromkeys(_command(overrides, _extended(seeds, wanted)) for overrides, seeds in plans)
         by_code = [Message("advice.code")] if "code" in comparison.columns else []
         return Advice([*by_code, Message(f"advice.{open_verdict}")], list(lines))
     return None
+
+
+def _own_overrides(comparison: Comparison, sweep: Sweep) -> list[str]:
+    """A comparison of code versions has only those cells of its sweep that were run with both."""
+    if comparison.kind != "code":
+        return sweep.overrides
+    values = {key: dict.fromkeys(written(row.labels[key]) for row in comparison.rows) for key in sweep.axes}
+    others = [each for each in sweep.overrides if each.partition("=")[0] not in values]
+    return [*others, *(f"{key}={','.join(each)}" for key, each in values.items())]
 
 
 def _seeds(row: Row) -> list[int]:

@@ -99,7 +99,8 @@ def heat_map(comparison: Comparison, words: Words) -> Drawn:
         (key, sorted(each) if all(type(value) in (int, float) for value in each) else each)
         for key, each in values.items()
     )
-    means, texts = np.full((len(ys), len(xs)), np.nan), {}
+    means = np.full((len(ys), len(xs)), np.nan)
+    texts = dict.fromkeys(np.ndindex(means.shape), "–")  # a blank cell would look like the lowest score
     for row in rows:
         at = ys.index(row.labels[down]), xs.index(row.labels[across])
         if row.counts["diverged"]:

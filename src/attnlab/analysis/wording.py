@@ -33,6 +33,7 @@ ENGLISH = {
     "status.not started": "{count} not started",
     # Findings
     "finding.winner": "{variant} is best on validation, and scores {score} {metric} on test (n = {n}).",
+    "finding.tied": "{variant} are tied as the best on validation.",
     "finding.score": "{variant} scores {score} {metric} on test (n = {n}).",
     "finding.nothing": "No run has finished with a score in {metric}.",
     "finding.better": "{variant} is better than {baseline}: {difference} {metric} on test "
@@ -50,7 +51,8 @@ ENGLISH = {
     "finding.no baseline": "{variant} has no baseline that was made with the same code and other settings.",
     "advice.unclear": "To go to ten seeds:",
     "advice.too few seeds": "To go to three seeds:",
-    "advice.code": "A command adds seeds only to the version of the code that is in place.",
+    "advice.code": "A command adds seeds only to the version of the code that is in place. "
+    "For another version, put its code back and repeat the command.",
     # Notes under a table
     "note.spread": "Mean ± sample standard deviation over n seeds; {direction}.",
     "note.test": "Differences are on test, by Welch's t-test. The p values are Holm-adjusted over this table and "

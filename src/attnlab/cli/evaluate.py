@@ -27,7 +27,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str]) -> int:
-    options = parser().parse_intermixed_args(arguments)
+    options, flags = parser().parse_known_intermixed_args(arguments)
+    if flags:
+        raise UserError(f"{flags[0]} is not a flag here. Settings are key=value; {EXAMPLES}")
     from attnlab.config.build import show
     from attnlab.launch.single import score_text
     from attnlab.runs.files import digest

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("attnlab")
 DECODE_KEYS = ("beam", "length_penalty", "temperature", "top_k", "top_p", "max_new_tokens")
 SHOWN_LABELS = 5
+TABLES = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet"}
 
 
 def parser() -> argparse.ArgumentParser:
@@ -88,6 +89,11 @@ def _inputs(options: argparse.Namespace) -> list[str] | None:
             log.warning(f"{text} is taken as an input. Decoding is set with flags here, such as --beam 4.")
     if options.texts or (not options.file and sys.stdin.isatty()):
         return options.texts or None
+    if TABLES & {suffix.lower() for suffix in Path(options.file or "").suffixes}:
+        raise UserError(
+            f"--file takes one input a line, and {options.file} is a table. Save its text column as a .txt file. "
+            f"Where it has answers too, `{invocation('evaluate')} RUN data.path=FILE` predicts and scores them."
+        )
     content = Path(options.file).expanduser().read_bytes() if options.file else sys.stdin.buffer.read()
     name = options.file or "Standard input"
     try:

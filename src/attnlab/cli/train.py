@@ -12,8 +12,8 @@ from omegaconf import DictConfig
 
 from attnlab.cli import invocation
 from attnlab.config.build import show
-from attnlab.config.compose import CONF, HYDRA_ERRORS, Composer, explain
-from attnlab.config.overrides import GROUPS, prepare
+from attnlab.config.compose import CONF, HYDRA_ERRORS, Composer, check_single, explain
+from attnlab.config.overrides import GROUPS, KEYS, prepare
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
@@ -55,6 +55,12 @@ def main(arguments: list[str]) -> int:
         print(help_text())
         return 0
     flags, overrides = _split(arguments)
+    for flag in flags:
+        key, _, value = flag.lstrip("-").replace("-", "_").partition("=")
+        if key in (*KEYS, *GROUPS):
+            raise UserError(
+                f"{flag} is not a flag. Write {key}={value or ('true' if key in ('dry_run', 'force') else 'VALUE')}."
+            )
     if not {"-sc", "--shell-completion"} & set(flags):
         overrides = [prepare(each) for each in overrides]
         if not any(each.startswith(("--config-", "-cd", "-cp")) for each in flags):
@@ -65,6 +71,8 @@ def main(arguments: list[str]) -> int:
         flags.append("-m")
     if sys.version_info >= (3, 14):  # Hydra's lazy help text fails a new check
         argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    if not flags:
+        check_single(overrides)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us, and not Hydra's printer
     sys.argv[1:] = [*overrides, *flags]
     try:

@@ -90,9 +90,7 @@ class Composer:
 
     def compose(self, overrides: list[str]) -> Composed:
         parsed = [each for each in parse(overrides) if not each.is_hydra_override()]
-        for each in parsed:
-            if each.is_sweep_override():
-                raise CompositionError(f"{each.input_line} has several values. Add -m to sweep over them.")
+        check_single(overrides)
         groups = [each for each in parsed if self.is_group(each.key_or_group)]
         tree = dict(self.files([str(each.input_line) for each in groups]))
         study, ablation = tree.pop("study", None) or {}, flatten(tree.pop("ablation", None) or {})
@@ -147,6 +145,12 @@ class Composer:
 
 def compose_run(overrides: list[str]) -> RunConfig:
     return Composer().compose([prepare(each) for each in overrides]).config
+
+
+def check_single(overrides: list[str]) -> None:
+    for each in parse([each for each in overrides if "," in each or "(" in each]):
+        if each.is_sweep_override():
+            raise CompositionError(f"{each.input_line} has several values. To sweep them, add -m on the command line.")
 
 
 def check_effects(runs: list[Composed]) -> None:

@@ -32,7 +32,7 @@ def prepare(argument: str) -> str:
     """Check a typed argument's key, and quote a value that Hydra's grammar cannot hold, such as 数据/a(1).csv."""
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
-        raise UserError(f"{argument} is not a setting. Write key=value without spaces around =, as in model.pe=rope.")
+        raise UserError(f"{argument} is not a setting. Write key=value without spaces, as in model.pe=sin,rope.")
     if key not in (*KEYS, *GROUPS) and not key.startswith(("hydra.", "hydra/", "corpus.", "+", "~")):
         section = key.partition(".")[0]
         near = [known for known in KEYS if known.startswith(f"{section}.")]

@@ -20,6 +20,8 @@ def resolve(values: dict[str, Any], chosen: dict[str, Any]) -> tuple[RunConfig, 
     `chosen` has the keys that were asked for by name, and not by a recipe or a preset.
     """
     values = dict(values)
+    if values["data.path"] and values.get("corpus.kind") != "file":
+        raise UserError(f"data.path is for your own files, and the corpus is {values['data.name']}. Add data=file.")
     remarks = inherit(values, chosen)
     if values["model.architecture"] == "encoder" and values["task"] == "lm":
         values["model.architecture"] = "decoder"

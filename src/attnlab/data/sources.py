@@ -23,8 +23,6 @@ HUB_HINT = (
 
 def source_files(config: RunConfig) -> list[Path]:
     """The files on which the text depends; none for a download. Quick, and reads no text."""
-    if config.corpus.kind != "file" and config.data.path:
-        raise UserError(f"data.path is for your own files, and the corpus is {config.data.name}. Add data=file.")
     if config.corpus.kind == "builtin":
         import pydoc_data
 

@@ -28,6 +28,7 @@ def software() -> dict[str, Any]:
         "platform": f"{platform.system()} {platform.machine()}",
         "versions": versions | {name: version(name) for name in packages},
         "commit": _git("rev-parse", "HEAD"),
+        "edited": bool(_git("status", "--porcelain", "--", ":/src", ":/conf")),
         "repository": remote.partition("?")[0] if remote.startswith("http") else None,
     }
 

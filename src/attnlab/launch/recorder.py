@@ -6,6 +6,7 @@ import math
 import time
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -175,7 +176,9 @@ def _first_record(job: Job, earlier: records.Record | None, device: torch.device
         **dict.fromkeys(("parameters", "tokens_per_second", "decode_seconds", "peak_gpu_memory_mb")),
         **{name: earlier[name] if earlier else 0 for name in ("steps", "epochs", "train_seconds", "peak_memory_mb")},
         "data": {
-            "name": config.data.name,
+            "name": Path(config.data.path).stem
+            if config.data.name == "file" and config.data.path
+            else config.data.name,
             "synthetic": config.corpus.synthetic,
             **{name: value for name, value in asdict(corpus).items() if name not in ("folder", "notes")},
         },

@@ -65,11 +65,15 @@ def summary(folder: Path, record: Record) -> str:
         advice = "A lower optimizer.lr or a longer warm-up may help."
         return f"Diverged: {record['error']}. {advice}\nRun folder: {shown(folder)}"
     lines = [f"  {probe['input']!r}\n    -> {probe['output']!r}" for probe in read_json(folder / PROBES)]
-    flags = "".join(f" ({flag})" for flag in ("synthetic", "subset") if record["data"][flag])
-    lines = ["Samples:", *lines, f"Scores on {record['data']['name']}{flags}:"]
+    flags = ", ".join(flag for flag in ("synthetic", "subset") if record["data"][flag])
+    lines = ["Samples:", *lines, f"Scores on {record['data']['name']}{flags and f' ({flags})'}:"]
     for split, scores in record["metrics"].items():
         lines.append(f"  {split:10} " + "  ".join(f"{name} {score_text(value)}" for name, value in scores.items()))
     lines += [f"  {name} signature: {text}" for name, text in record["signatures"].items() if name != "bleu_lowercase"]
+    if (selection := record["selection"])["weights"] == "best" and selection["step"]:
+        lines.append(
+            f"These are the weights of step {selection['step']:,}, the best by validation {selection['metric']}."
+        )
     if record["tokens_per_second"]:
         lines.append(f"Trained for {record['train_seconds']:,.0f} s at {record['tokens_per_second']:,.0f} tokens/s.")
     return "\n".join([*lines, f"Run folder: {shown(folder)}"])

@@ -30,6 +30,7 @@ CHINESE = {
     "status.not started": "{count} 次未开始",
     # Findings
     "finding.winner": "{variant} 在验证集上表现最好，其测试集{metric}为 {score}（n = {n}）。",
+    "finding.tied": "{variant} 在验证集上并列最好。",
     "finding.score": "{variant} 的测试集{metric}为 {score}（n = {n}）。",
     "finding.nothing": "尚无已完成的运行给出{metric}。",
     "finding.better": "{variant} 优于 {baseline}：" + INTERVAL,
@@ -43,7 +44,7 @@ CHINESE = {
     "finding.no baseline": "{variant} 没有代码及其余配置均相同的基线。",
     "advice.unclear": "增加到十个种子：",
     "advice.too few seeds": "增加到三个种子：",
-    "advice.code": "命令只能为当前版本的代码增加种子。",
+    "advice.code": "命令只能为当前版本的代码增加种子。要为其他版本增加种子，请先恢复该版本的代码，再执行同一命令。",
     # Notes under a table
     "note.spread": "表中为 n 个随机种子的均值 ± 样本标准差，{direction}。",
     "note.test": "差值在测试集上计算，采用 Welch t 检验；p 值在本表内经 Holm 校正，显著性水平为 {alpha}；"

@@ -72,7 +72,7 @@ class Experiment:
     @property
     def conclusions(self) -> list[str]:
         """The best variant, then the verdicts without their numbers."""
-        headlines = ("finding.winner", "finding.score", "finding.nothing")
+        headlines = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
         said = [each for each in findings.findings(self.comparison) if each.key in headlines]
         for verdict in ("better", "worse", "unclear", "too few seeds", "diverged"):
             if names := [row.name for row in self.comparison.rows if row.verdict == verdict]:

@@ -117,7 +117,8 @@ def time_table(experiments: list[Experiment], words: Words) -> Table:
 def environment(runs: list[Run]) -> dict[str, Any]:
     records = [run.record.get("environment") or {} for run in runs]
     facts: dict[str, Any] = {
-        key: distinct(each[key] for each in records if each.get(key)) for key in ("platform", "commit", "repository")
+        key: distinct(each[key] for each in records if each.get(key))
+        for key in ("platform", "commit", "edited", "repository")
     }
     versions = (f"{name} {version}" for each in records for name, version in (each.get("versions") or {}).items())
     return facts | {"versions": sorted(distinct(versions)), "machines": distinct(run.machine for run in runs)}

@@ -29,10 +29,12 @@ class Identity:
 
 def identify(config: RunConfig, data: dict[str, str], weights: dict[str, str], code: dict[str, str]) -> Identity:
     """`data` has each split's fingerprint, and `weights` the checksums for `init_from` and `distill.teacher`."""
+    # The fingerprints tell a file's columns apart, whether they were named, numbered or found.
+    unnamed = ("seed", "data.source", "data.target") if config.corpus.kind == "file" else ("seed",)
     differing = {
         each.key: list(each.value) if isinstance(each.value, tuple) else each.value
         for each in settings(config)
-        if each.rule.identity and each.value != each.default and each.key != "seed"
+        if each.rule.identity and each.value != each.default and each.key not in unnamed
     } | weights
     group = digest([differing, data])
     model = config.model

@@ -1,5 +1,6 @@
 """Finding a model that exists already: a run of ours, or GPT-2's published files."""
 
+import logging
 import re
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -12,6 +13,7 @@ from attnlab.errors import UserError
 from attnlab.runs.files import checksum, read_json
 from attnlab.runs.records import RUN, TOKENIZER, WEIGHTS, Record, read_record
 
+log = logging.getLogger("attnlab")
 GPT2_CONFIG = "config.json"
 
 
@@ -49,6 +51,7 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
         finished = finished_runs(output_dir)
         if not finished:
             raise UserError(f"{Path(output_dir, 'runs')} has no finished run. Train one, or name a run's folder.")
+        log.info(f"The run that finished last is {finished[0].name}.")
         return finished[0]
     matches = [each for each in folders if each.name == reference]
     matches = matches or [each for each in folders if each.name.startswith(reference)]
@@ -60,7 +63,7 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
         raise UserError(f"{path / RUN} is missing, so {path} is not a run. Name one folder inside outputs/runs.")
     known = f" Runs there: {_some(folders)}." if folders else ""
     raise UserError(
-        f"{reference} is neither a run's folder nor the start of an id in {Path(output_dir, 'runs')}.{known}"
+        f"{reference} is not `latest`, a run's folder or the start of an id in {Path(output_dir, 'runs')}.{known}"
     )
 
 

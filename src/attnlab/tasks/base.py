@@ -90,6 +90,8 @@ class Task:
             log.warning(
                 f"{cut} of {len(rows)} inputs are cut to their first {self.max_length} tokens (data.max_length)."
             )
+        if unknown := sum(self.tokenizer.unknown in row for row in rows):
+            log.warning(f"{unknown} of {len(rows)} inputs have text outside the vocabulary, which is read as [UNK].")
         return [row[: self.max_length] for row in rows]
 
     def hidden(self, model: Model, batch: Batch) -> Tensor:

@@ -151,8 +151,10 @@ class Trainer:
         name = "loss" if self.selection == "last" else self.selection
         state.latest, sign = metrics[name], -1 if lower_is_better(name) else 1
         state.since_best += 1
-        if state.best is None or sign * state.latest > sign * state.best:
-            state.best, state.best_step, state.since_best = state.latest, state.step, 0
+        # On a small split, accuracy often ties. The lower loss then wins.
+        if state.best is None or (sign * state.latest, -metrics["loss"]) > (sign * state.best, -state.best_loss):
+            state.best, state.best_loss = state.latest, metrics["loss"]
+            state.best_step, state.since_best = state.step, 0
         if state.since_best == 0 or average > 1 or self.selection == "last":
             state.kept = [*state.kept, copy_weights(self.model)][-average:]
 

@@ -24,6 +24,7 @@ class TrainState:
 
     # From the validations
     best: float | None = None
+    best_loss: float = 0.0  # of the same validation
     best_step: int = 0
     latest: float | None = None
     since_best: int = 0
