@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from attnlab.model.linear import Linear, product, round_rows
 
 CHUNK_LOGITS = 2**21  # about 8 MB of logits at a time
-FEWEST_ROWS = 256
+FEWEST_ROWS = 160  # at GPT-2's vocabulary still under 32 MB, above which glibc maps each block afresh
 
 
 @dataclass
@@ -40,6 +40,10 @@ def plain_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0.0)
     return Loss(objective, nll.detach())
 
 
+def chunk_rows(classes: int) -> int:
+    return max(FEWEST_ROWS, CHUNK_LOGITS // classes // 64 * 64)
+
+
 @cache
 def _chunked_equals(function: Callable[[Tensor, Tensor, float], Loss]) -> bool:
     """So that an edit to `plain_cross_entropy` takes effect."""
@@ -61,7 +65,7 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         log_normaliser = torch.zeros(())
         hidden_gradients, gradient = [], torch.zeros(weight.shape[::-1])
-        for chunk in hidden.split(max(FEWEST_ROWS, CHUNK_LOGITS // len(weight) // 64 * 64)):
+        for chunk in hidden.split(chunk_rows(len(weight))):
             rows, real = round_rows(chunk), len(chunk)
             logits = product(rows, weight)
             largest = logits[:real].amax(dim=-1).float()

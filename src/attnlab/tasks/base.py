@@ -17,12 +17,10 @@ from attnlab.data.tokens import Split
 from attnlab.decoding.sampling import likeliest
 from attnlab.model import build_model
 from attnlab.model.base import Model
-from attnlab.model.loss import Loss, cross_entropy
+from attnlab.model.loss import Loss, chunk_rows, cross_entropy
 from attnlab.tasks.batch import Batch
 
 log = logging.getLogger("attnlab")
-
-SCORED_ROWS = 512  # logits are formed for this many targets at a time
 
 
 @dataclass
@@ -119,8 +117,8 @@ class Task:
     def scored_logits(self, model: Model, split: Split) -> Iterator[tuple[Tensor, Tensor]]:
         for indices in evaluation_batches(self.lengths(split, training=False)):
             batch = self.collate(split, indices, None).to(model.device)
-            hidden = self.hidden(model, batch)
-            for rows, targets in zip(hidden.split(SCORED_ROWS), batch.targets.split(SCORED_ROWS), strict=True):
+            hidden, size = self.hidden(model, batch), chunk_rows(model.head.out_features)
+            for rows, targets in zip(hidden.split(size), batch.targets.split(size), strict=True):
                 yield model.head(rows).float(), targets
 
     def as_probe(self, text: str) -> str:
