@@ -101,6 +101,8 @@ def test_cheap_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
     assert y.max().item() == pytest.approx(1 / (1 - rate), rel=1e-3)
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
     assert not torch.equal(y, cheap_dropout(x, rate))
+    torch.manual_seed(0)
+    assert torch.equal(y, cheap_dropout(x, rate))
 
 
 @pytest.mark.parametrize("masked", [False, True])
