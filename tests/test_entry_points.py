@@ -1,5 +1,6 @@
 """The product outside its checkout, and the scripts without their packages."""
 
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -37,6 +38,13 @@ def test_a_python_without_the_packages_gets_one_line(here, script):
 def test_help_imports_no_torch(here):
     done = command("--help", cwd=here, program=[sys.executable, "-X", "importtime", str(SCRIPTS[0])])
     assert done.returncode == 0 and "model.pe" in done.stdout and "torch" not in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have another OpenMP library")
+def test_idle_threads_spin_briefly(here, monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    done = command(*TINY, "dry_run=true", cwd=here, env={"OMP_DISPLAY_ENV": "verbose"})
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {"3000"}
 
 
 def test_the_benchmark_runs(here):

@@ -56,7 +56,10 @@ def execute(job: Job, report: Callable[[Status], None] = lambda status: None) ->
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         share = max(1, min(MOST_THREADS, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))))
         # Results repeat bit for bit only at one thread count, so a resumed run keeps its own.
-        torch.set_num_threads(earlier["environment"]["threads"] if earlier else job.config.threads or share)
+        threads = earlier["environment"]["threads"] if earlier else job.config.threads or share
+        if job.config.threads not in (None, threads) and team.leads:
+            log.warning(f"{job.folder.name} resumes with its own threads={threads}. force=true starts it afresh.")
+        torch.set_num_threads(threads)
         if team.leads:
             recorder = Recorder(job, earlier, device, team.size)
             with _logged(job.folder / "train.log"), _outcome_recorded(recorder):
