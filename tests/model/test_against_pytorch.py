@@ -65,7 +65,9 @@ def test_encoder_and_decoder_equal_pytorchs(norm, activation, fused):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 @pytest.mark.parametrize("spread", [0.1, 30.0])
-def test_chunked_cross_entropy_equals_pytorchs(smoothing, spread):
+@pytest.mark.parametrize("onednn", [False, hasattr(torch.ops.mkldnn, "_linear_pointwise")])
+def test_chunked_cross_entropy_equals_pytorchs(monkeypatch, smoothing, spread, onednn):
+    monkeypatch.setattr(linear, "ONEDNN_IS_FASTER", onednn)
     torch.manual_seed(0)
     head, hidden = nn.Linear(16, 9000, bias=False), (spread * torch.randn(700, 16)).requires_grad_()
     targets = torch.randint(9000, (700,))

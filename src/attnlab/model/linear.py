@@ -33,7 +33,8 @@ class Linear(nn.Linear):
 def round_rows(x: Tensor) -> Tensor:
     """Add rows of zeros. oneDNN compiles a kernel for each new shape, so the shapes should be few."""
     missing = -len(x) % max(16, 2 ** len(x).bit_length() // 16)
-    return F.pad(x, (0, 0, 0, missing)) if missing else x
+    meets_onednn = ONEDNN_IS_FASTER or x.dtype != torch.float32
+    return F.pad(x, (0, 0, 0, missing)) if missing and meets_onednn else x
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -43,7 +44,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(x, weight, bias)
 
 
-def _weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
+def weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
     """output_gradient.T @ x. oneDNN copies a transposed left factor, so the narrower one goes there."""
     if output_gradient.shape[1] <= x.shape[1] or not _suits_onednn(x, x):
         return product(output_gradient.T, x.T)
@@ -71,4 +72,4 @@ class _OneDnnLinear(torch.autograd.Function):
         x, weight = context.saved_tensors
         rows = gradient.flatten(0, -2)
         bias_gradient = rows.sum(0) if context.needs_input_grad[2] else None
-        return product(rows, weight.T).view_as(x), _weight_gradient(rows, x.flatten(0, -2)), bias_gradient
+        return product(rows, weight.T).view_as(x), weight_gradient(rows, x.flatten(0, -2)), bias_gradient

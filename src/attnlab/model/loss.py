@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from attnlab.model.linear import Linear, product, round_rows
+from attnlab.model.linear import Linear, product, round_rows, weight_gradient
 
 CHUNK_LOGITS = 2**21  # about 8 MB of logits at a time
 FEWEST_ROWS = 160  # at GPT-2's vocabulary still under 32 MB, above which glibc maps each block afresh
@@ -64,7 +64,7 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float
     ) -> tuple[Tensor, Tensor]:
         log_normaliser = torch.zeros(())
-        hidden_gradients, gradient = [], torch.zeros(weight.shape[::-1])
+        hidden_gradients, gradient = [], None
         for chunk in hidden.split(chunk_rows(len(weight))):
             rows, real = round_rows(chunk), len(chunk)
             logits = product(rows, weight)
@@ -73,8 +73,10 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
             # log Z = logit - log(probability) for any class, and the likeliest cannot underflow.
             log_normaliser += (largest - probabilities[:real].amax(dim=-1).float().log()).sum()
             hidden_gradients.append(product(probabilities, weight.T)[:real])
-            gradient += product(rows.T, probabilities.T)
-        gradient = gradient.T.contiguous()
+            share = weight_gradient(probabilities, rows)
+            gradient = share.float() if gradient is None else gradient.add_(share)
+        assert gradient is not None
+        gradient = gradient.contiguous()
 
         # The target distribution's share needs no logits: it is a row of the weights, or their mean.
         hidden, weight = hidden.float(), weight.float()
