@@ -32,9 +32,9 @@ class Display:
         self.bars = Progress(*columns, console=console, transient=True, refresh_per_second=2)
         self.is_live = console.is_terminal and not console.is_dumb_terminal
         self.jobs, self.ended = jobs, 0
-        self.running: dict[
-            str, tuple[TaskID, float, Status | None]
-        ] = {}  # name -> bar, time of first status, that status
+        self.resumed = 0.0  # in jobs; done before this command began, so it says nothing of the speed
+        # name -> bar, time of first status, that status
+        self.running: dict[str, tuple[TaskID, float, Status | None]] = {}
         self.fractions: dict[str, float] = {}
         self.started = self.printed = time.monotonic()
         self.overall = self.bars.add_task("sweep", total=jobs, text="") if jobs else None
@@ -56,6 +56,7 @@ class Display:
         now = time.monotonic()
         if first is None:
             bar, since, first = self.running[name] = bar, now, status
+            self.resumed += (status.step - 1) / status.total
         loss = "" if status.loss is None else f"  loss {status.loss:.3f}"
         left = _time_left(now - since, status.done - first.done, 1 - status.done) if status.done < 1 else "  scoring"
         text = f"step {status.step:,}/{status.total:,}{loss}  {status.tokens_per_second:,.0f} tokens/s{left}"
@@ -76,7 +77,7 @@ class Display:
     def _update_overall(self) -> None:
         if self.overall is not None and self.jobs:
             done = self.ended + sum(self.fractions.values())
-            left = _time_left(time.monotonic() - self.started, done, self.jobs - done)
+            left = _time_left(time.monotonic() - self.started, done - self.resumed, self.jobs - done)
             self.bars.update(self.overall, completed=done, text=f"{self.ended}/{self.jobs} runs{left}")
 
 
