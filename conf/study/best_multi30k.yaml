@@ -1,5 +1,5 @@
 # @package _global_
-# The longest recipe that fits an hour of a laptop. Text and scores are lower-cased, as in the published figure.
+# One to two hours of a core. Text and scores are lower-cased, as in the published figure.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon
@@ -20,7 +20,7 @@ decode:
   beam: 5
 
 study:
-  question: How good can a small Transformer get on Multi30k in an hour?
+  question: How good can a small Transformer get on Multi30k on a CPU?
   seeds: [0]
   published:
     source: Wu et al. 2021
