@@ -1,5 +1,6 @@
 """attnlab: a laboratory for Transformers written from scratch. docs/using.md describes the names in `__all__`."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Run", "UserError", "load", "results", "train"]
+
+# Read when torch loads. By default its idle threads spin for so long that one other busy program stalls training.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The one exception that is shown without a traceback."""
+"""The one exception that is shown without a traceback, and the phrases that messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -14,3 +14,8 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, options, n=1)
     guess = f"Did you mean {close[0]}? " if close else ""
     return f"{guess}Valid: {', '.join(options)}."
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" and "2,000 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -185,8 +185,8 @@ def test_every_row_is_used_or_counted_and_held_out_pairs_are_kept(save, stage_fi
     corpus = stage_file(path, "translation")
     assert rows(corpus)["train"] == [("One.", "Eins."), ("Three.", "Drei.")]
     assert rows(corpus)["test"] == [("One.", "Eins."), ("Two.", ""), ("Three.", "Drei.")]
-    assert "train.csv: skipped 1 blank rows." in corpus.notes
-    assert any(note.startswith("train: skipped 1 rows with one side empty") for note in corpus.notes)
+    assert "train.csv: skipped 1 blank row." in corpus.notes
+    assert any(note.startswith("train: skipped 1 row with one side empty") for note in corpus.notes)
     assert corpus.overlap == {"validation": 2, "test": 2}
 
 

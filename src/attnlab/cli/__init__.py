@@ -3,7 +3,6 @@
 import importlib
 import io
 import logging
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -40,8 +39,6 @@ def guarded(program: Callable[[], int]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
     show_messages()
-    # Read when torch loads. By default its idle threads spin for so long that one other busy program stalls training.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         return program()
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Which rows are examples, and whether the labels make sense. Every row left out is counted in a note."""
+"""Which rows are examples, and whether the labels make sense. Every row left out is noted in a note."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from attnlab.config.data import DataConfig
 from attnlab.config.schema import RunConfig
 from attnlab.data.columns import TEXT_TASKS, listing, plain, quote
 from attnlab.data.reader import Row
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
@@ -23,30 +23,30 @@ class Cleaner:
     def examples(self, rows: Iterable[Row], name: str, held_out: bool) -> Iterator[Row]:
         """Blank lines are part of a text, and an empty text still has a class. Held-out pairs are never dropped."""
         classes = self.data.classes and {self._label(label) for label in self.data.classes}
-        counted: dict[str, list[int]] = defaultdict(list)
+        noted: dict[str, list[int]] = defaultdict(list)
         number = 0
         for number, row in enumerate(rows, 1):
             if self.task in TEXT_TASKS:
                 yield row
             elif not any(row):
-                counted["skipped {} blank rows"].append(number)
+                noted["skipped {} with only blanks"].append(number)
             elif self.task != "classification":
                 if not all(row):
-                    counted[("kept" if held_out else "skipped") + " {} rows with one side empty"].append(number)
+                    noted[("kept" if held_out else "skipped") + " {} with one side empty"].append(number)
                 if held_out or all(row):
                     yield row
             elif not row[1]:
-                counted["skipped {} rows without a label"].append(number)
+                noted["skipped {} without a label"].append(number)
             else:
                 label = self._label(row[1])
                 self.labels[label] += 1
                 if not classes or label in classes:
                     if not row[0]:
-                        counted["kept {} rows with an empty text"].append(number)
+                        noted["kept {} with an empty text"].append(number)
                     yield row[0], label
         self.rows_read[name] = number
-        for what, numbers in counted.items():
-            self.notes.append(f"{name}: {what.format(f'{len(numbers):,}')}, first at example {numbers[0]:,}.")
+        for what, numbers in noted.items():
+            self.notes.append(f"{name}: {what.format(counted(len(numbers), 'row'))}, first at example {numbers[0]:,}.")
 
     def _label(self, label: str) -> str:
         if whole := WHOLE_NUMBER.fullmatch(label):  # pandas writes 1 as 1.0 in a column that has a gap

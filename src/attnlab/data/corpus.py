@@ -13,7 +13,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.columns import TEXT_TASKS
 from attnlab.data.layout import SPLITS
 from attnlab.data.sources import read_own_files, source_files
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 from attnlab.runs.code import code_files
 from attnlab.runs.files import digest, read_json, write_json
 
@@ -74,7 +74,9 @@ def read_examples(config: RunConfig) -> "pa.Table":
     examples = cleaner.examples(rows, str(config.data.path), held_out=True)
     table = pa.Table.from_batches(batches(examples, width), schema(width))
     if config.data.classes and cleaner.labels.total() > len(table):
-        notes.append(f"Left out {cleaner.labels.total() - len(table):,} rows whose label is not in data.classes.")
+        notes.append(
+            f"Left out {counted(cleaner.labels.total() - len(table), 'row')} with a label outside data.classes."
+        )
     for note in notes:
         log.info(note)
     if not len(table):

@@ -9,7 +9,7 @@ from typing import Any
 from attnlab.config.data import DataConfig
 from attnlab.data.columns import KNOWN_NAMES, SAMPLE_ROWS, plain, quote
 from attnlab.data.files import File
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 
 Records = Iterator[tuple[int, dict[str, Any]]]
 LIKE_A_NAME = re.compile(r"(?![\d.,+-]+$)(\S{1,30} ){0,2}\S{0,30}(?<![.!?。！？])")
@@ -53,7 +53,7 @@ def name_cells(
         else:
             yield number, dict(zip(names, chain(row, [None] * (width - len(row))), strict=False))
     if repeats:
-        notes.append(f"{file.name}: skipped {repeats:,} rows that repeat the header.")
+        notes.append(f"{file.name}: skipped {counted(repeats, 'row')} repeating the header.")
 
 
 def _filled(cells: list[Any]) -> bool:
@@ -70,7 +70,7 @@ def _without_blanks(
         else:
             blank += 1
     if blank:
-        notes.append(f"{file.name}: skipped {blank:,} blank rows.")
+        notes.append(f"{file.name}: skipped {counted(blank, 'blank row')}.")
 
 
 def _title_rows(rows: list[list[str]], asked: set[str]) -> int:
