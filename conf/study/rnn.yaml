@@ -1,6 +1,11 @@
 # @package _global_
+# The recipe of the study pe, whose runs with sinusoids it shares.
 defaults:
   - override /data: multi30k
+  - override /optimizer: muon
+
+train:
+  max_steps: 1000
 
 study:
   question: How does a Transformer compare with an LSTM of the same width and depth, in quality and in speed?
