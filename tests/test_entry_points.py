@@ -53,6 +53,7 @@ def test_the_benchmark_runs(here):
     assert done.returncode == 0 and "| nn.TransformerEncoder, tuned |" in done.stdout, done.stderr
 
 
-def test_the_trivial_baseline_of_three_equal_classes_is_a_third(here):
+def test_the_baselines_of_three_equal_classes_that_one_word_gives_away(here):
     script = [sys.executable, str(ROOT / "scripts" / "baselines.py")]
-    assert "accuracy 0.3333" in command(*colour_data(here, "classification"), cwd=here, program=script).stdout
+    linear, trivial = command(*colour_data(here, "classification"), cwd=here, program=script).stdout.splitlines()
+    assert "TF-IDF" in linear and "accuracy 1.0000" in linear and "accuracy 0.3333" in trivial

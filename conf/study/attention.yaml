@@ -2,6 +2,9 @@
 defaults:
   - override /data: shakespeare
 
+train:
+  max_steps: 1000 # about one pass over the text
+
 study:
   question: What do sparse and linear attention cost in quality?
   grid:

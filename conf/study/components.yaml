@@ -2,6 +2,9 @@
 defaults:
   - override /data: shakespeare
 
+train:
+  max_steps: 1000 # about one pass over the text
+
 study:
   question: Which parts of the model and of its recipe are needed?
   grid:

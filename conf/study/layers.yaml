@@ -2,6 +2,9 @@
 defaults:
   - override /data: shakespeare
 
+train:
+  max_steps: 1000 # about one pass over the text
+
 study:
   question: What does depth buy at an equal number of steps?
   grid:

@@ -6,6 +6,9 @@ data:
   max_length: 64
   eval_contexts: [64, 128, 256, 512]
 
+train:
+  max_steps: 1000 # about one pass over the text
+
 study:
   question: Trained on 64 tokens, which position schemes still work on longer texts?
   grid:

@@ -2,6 +2,9 @@
 defaults:
   - override /data: shakespeare
 
+train:
+  max_steps: 1000 # about one pass over the text
+
 study:
   question: How does quality grow with the number of parameters, at an equal number of steps?
   variants:

@@ -14,6 +14,8 @@ from attnlab.model.layers import Stack
 from attnlab.model.loss import cross_entropy
 from attnlab.model.variants import Full
 
+HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
 
 def pairs_of(ours, theirs):
     """(our parameters, their one parameter) for a stack."""
@@ -65,7 +67,7 @@ def test_encoder_and_decoder_equal_pytorchs(norm, activation, fused):
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 @pytest.mark.parametrize("spread", [0.1, 30.0])
-@pytest.mark.parametrize("onednn", [False, hasattr(torch.ops.mkldnn, "_linear_pointwise")])
+@pytest.mark.parametrize("onednn", [False, HAS_ONEDNN])
 def test_chunked_cross_entropy_equals_pytorchs(monkeypatch, smoothing, spread, onednn):
     monkeypatch.setattr(linear, "ONEDNN_IS_FASTER", onednn)
     torch.manual_seed(0)
@@ -79,7 +81,7 @@ def test_chunked_cross_entropy_equals_pytorchs(monkeypatch, smoothing, spread, o
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
 
 
-@pytest.mark.skipif(not hasattr(torch.ops.mkldnn, "_linear_pointwise"), reason="this PyTorch has no oneDNN")
+@pytest.mark.skipif(not HAS_ONEDNN, reason="this PyTorch has no oneDNN")
 @pytest.mark.parametrize("shape", [(64, 256), (256, 64)])
 def test_onednn_linear_equals_pytorchs(monkeypatch, shape):
     monkeypatch.setattr(linear, "ONEDNN_IS_FASTER", True)

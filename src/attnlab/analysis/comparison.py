@@ -3,14 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
+from attnlab.analysis.equal_loss import EqualLoss, time_to_equal_loss
 from attnlab.analysis.run import Labels, Run, Sweep
 from attnlab.analysis.stats import Summary, Welch
 from attnlab.config.build import show
 from attnlab.config.schema import lower_is_better
 
 TIMES = ("tokens_per_second", "train_seconds")
+TO_EQUAL_LOSS = "seconds_to_equal_loss"
 
 
 @dataclass(eq=False)
@@ -118,11 +121,21 @@ class Comparison:
         counts = Counter(run.machine for run in self.runs if run.status == "finished")
         return [machine for machine, _ in counts.most_common()]
 
+    @cached_property
+    def equal_loss(self) -> EqualLoss | None:
+        runs = [run for row in self.rows for run in self._timed(row)]
+        return None if self.kind == "leaderboard" else time_to_equal_loss(runs)
+
     def figure(self, row: Row, name: str) -> float | None:
-        """A row's mean. Times count only the runs of the commonest machine, as others would not compare."""
-        if name in TIMES:
-            row = Row(row.labels, [run for run in row.finished if run.machine == self.machines[0]])
-        return row.mean(name)
+        """A row's mean."""
+        if name == TO_EQUAL_LOSS:
+            seconds = [self.equal_loss.seconds[run.id] for run in self._timed(row)] if self.equal_loss else []
+            return fmean(seconds) if seconds else None
+        return (Row(row.labels, self._timed(row)) if name in TIMES else row).mean(name)
+
+    def _timed(self, row: Row) -> list[Run]:
+        """Times count only the runs of the commonest machine, as others would not compare."""
+        return [run for run in row.finished if run.machine == self.machines[0]]
 
 
 def describe(labels: Labels) -> str:

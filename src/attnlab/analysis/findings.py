@@ -123,6 +123,8 @@ def notes(comparison: Comparison) -> list[Message]:
         note("machine", hardware=hardware, device=device, threads=threads, jobs=jobs)
         others = sum(run.status == "finished" and run.machine != comparison.machines[0] for run in runs)
         note("machines", others, count=others)
+    if comparison.equal_loss:
+        note("equal loss", loss=show_number(comparison.equal_loss.loss, "loss"))
     for signature in dict.fromkeys(run.signatures.get(comparison.metric) for run in runs):
         note("signature", signature, signature=signature)
     if comparison.sweep and any(row.published for row in rows):

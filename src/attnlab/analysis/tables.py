@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from attnlab.analysis.comparison import TIMES, Comparison, Row
+from attnlab.analysis.comparison import TIMES, TO_EQUAL_LOSS, Comparison, Row
 from attnlab.analysis.findings import unscored, verdict
 from attnlab.analysis.numbers import show_number, show_p, show_summary
 from attnlab.analysis.pooling import applies, differing_settings
@@ -17,7 +17,6 @@ from attnlab.config.build import show
 
 log = logging.getLogger(__name__)
 
-COSTS = ("parameters", *TIMES)
 CLASS_SCORES = ("precision", "recall", "f1")
 
 
@@ -80,7 +79,7 @@ def detail_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     rows = comparison.rows
     others = [name for name in _figures(comparison, "test_") if name != f"test_{comparison.metric}"]
     others = [name for name in others if "_at_" not in name and name != "test_bleu_lowercase"]
-    means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *others, *COSTS]
+    means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *others, *_costs(comparison)]
     columns = _filled([
         Column(figure_name(name, words), [show_number(comparison.figure(row, name), name) for row in rows], True)
         for name in means
@@ -135,7 +134,7 @@ def class_table(row: Row, words: Words = ENGLISH) -> Table | None:
 def csv_rows(comparison: Comparison) -> list[dict[str, Any]]:
     scores = [name for split in SPLITS for name in _figures(comparison, f"{split}_")]
     scores = list(dict.fromkeys([*(f"{split}_{comparison.metric}" for split in SPLITS), *scores]))
-    means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *COSTS]
+    means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *_costs(comparison)]
     lines = []
     for row in comparison.rows:
         line: dict[str, Any] = {
@@ -166,6 +165,10 @@ def csv_rows(comparison: Comparison) -> list[dict[str, Any]]:
 def _against_published(comparison: Comparison, row: Row, name: str) -> tuple[float, float | None, float | None]:
     ours = comparison.figure(row, name)
     return row.published[name], ours, None if ours is None else ours - row.published[name]
+
+
+def _costs(comparison: Comparison) -> list[str]:
+    return ["parameters", *TIMES, *([TO_EQUAL_LOSS] if comparison.equal_loss else [])]
 
 
 def _figures(comparison: Comparison, prefix: str) -> list[str]:

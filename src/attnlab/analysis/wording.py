@@ -74,6 +74,8 @@ ENGLISH = {
     "note.mixed": "Mixed code: stale=keep pooled or resumed runs across versions of the code.",
     "note.machine": "Times are from {hardware}; device: {device}, threads: {threads}, jobs at once: {jobs}.",
     "note.machines": "Runs under other hardware, threads or concurrency ({count}) are left out of the times.",
+    "note.equal loss": "The equal loss is {loss}, the lowest validation loss that every run reached. Times to it are "
+    "interpolated between validations.",
     "note.signature": "Signature: {signature}",
     "note.published": "Published figures: {source} {note}",
     "higher": "higher is better",
@@ -94,6 +96,7 @@ ENGLISH = {
     "parameters": "parameters",
     "tokens_per_second": "tokens/s",
     "train_seconds": "training time (s)",
+    "seconds_to_equal_loss": "time to equal loss (s)",
     "validation": "validation {metric}",
     "test": "test {metric}",
     "best_validation": "best validation {metric}",
