@@ -66,6 +66,17 @@ def test_the_winners_confusion_matrix_and_classes(outputs, comparisons):
     assert tables(found)[-1].rows[0] == ("graphics", "0.8000", "0.8000", "0.8000", "100")
 
 
+def test_bars_show_accuracy_on_both_splits_and_no_other_metric(outputs, comparisons):
+    scores = {"sin": [{"score": 0.5, "validation": 0.2}, 0.7], "none": [0.8, "diverged"]}
+    outputs.sweep("classes", PE, scores, seeds=[0, 1], fixed={"task": "classification"})
+    outputs.sweep("translations", PE, SCORES)
+    classes, translations = comparisons()
+    validation, test = drawn(classes, "bars")[0].axes
+    assert [bar.get_width() for bar in validation.patches + test.patches] == pytest.approx([0.45, 0.8, 0.6, 0.8])
+    assert "diverged (1 of 2)" in validation.get_yticklabels()[1].get_text()
+    assert not drawn(translations, "bars")
+
+
 def test_loss_against_context_starts_at_the_trained_length(outputs, comparisons):
     outputs.sweep("pe", PE, SCORES, fixed={"task": "lm", "data.eval_contexts": [512, 256]})
     lengths, losses = drawn(*comparisons(), "context")[0].axes[0].lines[0].get_xydata().T

@@ -1,8 +1,10 @@
-"""What the plots of a comparison share: a row of panels, its title and its legend."""
+"""What the plots of a comparison share: a row of panels, its title, its legend and a heat map."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -10,6 +12,7 @@ from attnlab.analysis.comparison import Comparison, Row, describe
 from attnlab.analysis.findings import title, verdict
 from attnlab.analysis.style import label, look
 from attnlab.analysis.wording import Message, Words
+from attnlab.config.build import show
 
 Drawn = Iterator[tuple[str, Message, Figure]]  # a file's name, a caption and the figure
 
@@ -48,3 +51,17 @@ def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
 
 def row_legend(figure: Figure, comparison: Comparison, rows: list[Row], words: Words) -> None:
     legend(figure, {short_name(comparison, row, words): look(row.style) for row in rows})
+
+
+def grid(axes: Axes, values: np.ndarray, texts: dict[Any, str], xs: list[Any], ys: list[Any], **colours: Any) -> Any:
+    """A heat map with a text in each cell."""
+    image = axes.imshow(values, aspect="auto", interpolation="none", **colours)
+    for (y, x), text in texts.items():
+        red, green, blue, opacity = image.to_rgba(values)[y, x]
+        axes.text(x, y, text, ha="center", va="center", color="w" if opacity and red + green + blue < 1.5 else "k")
+    names = [label(show(value), 24) for value in xs]
+    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 8 else {}
+    axes.set_xticks(range(len(xs)), names, **slanted)
+    axes.set_yticks(range(len(ys)), [label(show(value), 24) for value in ys])
+    axes.grid(False)
+    return image

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attnlab.analysis import curve_plots, probes, score_plots
+from attnlab.analysis import class_plots, curve_plots, probes, score_plots
 from attnlab.analysis.comparison import Comparison
 from attnlab.analysis.style import plot_style, render
 from attnlab.analysis.wording import ENGLISH, Words
@@ -14,7 +14,8 @@ KINDS = {
     "sensitivity": score_plots.sensitivity,
     "heatmap": score_plots.heat_map,
     "context": score_plots.context_lengths,
-    "confusion": score_plots.confusion,
+    "bars": class_plots.bars,
+    "confusion": class_plots.confusion,
     "cost": score_plots.cost,
     "optimization": curve_plots.optimization,
     "attention": probes.attention_maps,

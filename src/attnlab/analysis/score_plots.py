@@ -1,6 +1,5 @@
 """Plots of final scores."""
 
-import logging
 import re
 from typing import Any
 
@@ -11,15 +10,12 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from attnlab.analysis.comparison import Comparison, Row, describe
 from attnlab.analysis.findings import verdict
 from attnlab.analysis.numbers import show_number
-from attnlab.analysis.panels import Drawn, by_stratum, legend, panels, row_legend, short_name
+from attnlab.analysis.panels import Drawn, by_stratum, grid, legend, panels, row_legend
 from attnlab.analysis.pooling import grouped
 from attnlab.analysis.stats import Summary
 from attnlab.analysis.style import DASHES, label, log_scale, log_scale_if_wide, look
 from attnlab.analysis.wording import Message, Words, direction, figure_name
-from attnlab.config.build import show
 from attnlab.config.schema import lower_is_better
-
-log = logging.getLogger(__name__)
 
 NAMED = 12  # variants in a legend of quality against cost; the rest are grey
 
@@ -110,7 +106,7 @@ def heat_map(comparison: Comparison, words: Words) -> Drawn:
     if np.isnan(means).all():
         return
     figure, (axes,) = panels(comparison, words, size=(max(6, 2.6 + 0.75 * len(xs)), max(3, 1.4 + 0.45 * len(ys))))
-    image = _grid(axes, means, texts, xs, ys, cmap="Blues_r" if lower_is_better(comparison.metric) else "Blues")
+    image = grid(axes, means, texts, xs, ys, cmap="Blues_r" if lower_is_better(comparison.metric) else "Blues")
     axes.set(xlabel=label(across), ylabel=label(down))
     figure.colorbar(image, label=figure_name(score, words))
     yield "heatmap", Message("plot.heatmap", {"metric": comparison.metric}), figure
@@ -160,28 +156,6 @@ def context_lengths(comparison: Comparison, words: Words) -> Drawn:
             yield name, Message("plot.context"), figure
 
 
-def confusion(comparison: Comparison, words: Words) -> Drawn:
-    """Of the variant that is best on validation."""
-    for number, row in enumerate(comparison.winners, 1):
-        if row.finished[0].config["task"] != "classification":
-            continue
-        try:
-            classes = list(row.finished[0].data["labels"])
-            matrices = [run.record["details"]["test"]["confusion"] for run in row.finished]
-            counts = np.array(matrices, dtype=int).sum(axis=0).reshape(len(classes), len(classes))
-        except (KeyError, TypeError, ValueError) as error:
-            log.warning("No confusion matrix for %s and its other seeds: %s is wrong.", row.finished[0].folder, error)
-            continue
-        side = min(3.4 + 0.4 * len(classes), 14)
-        figure, (axes,) = panels(comparison, words, size=(side + 1, side), subtitle=short_name(comparison, row, words))
-        texts = {at: f"{count:,}" for at, count in np.ndenumerate(counts) if len(classes) <= 25}
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        _grid(axes, shares, texts, classes, classes, cmap="Blues", vmin=0, vmax=1)
-        axes.set(xlabel=words["predicted class"], ylabel=words["true class"])
-        caption = Message("plot.confusion", {"variant": row.name, "n": row.n})
-        yield ("confusion" if number == 1 else f"confusion-{number}"), caption, figure
-
-
 def _by_context(row: Row) -> dict[float, Summary | None]:
     run = row.finished[0]
     names = {int(found[1]): name for name in run.figures if (found := re.fullmatch(r"test_loss_at_(\d+)", name))}
@@ -201,19 +175,6 @@ def _ticks_at(axes: Axes, values: list[float]) -> None:
     shown = values[:: -(-len(values) // 10)]
     axes.set_xticks(shown, [f"{value:g}" for value in shown])
     axes.minorticks_off()
-
-
-def _grid(axes: Axes, values: np.ndarray, texts: dict[Any, str], xs: list[Any], ys: list[Any], **colours: Any) -> Any:
-    image = axes.imshow(values, aspect="auto", interpolation="none", **colours)
-    for (y, x), text in texts.items():
-        red, green, blue, opacity = image.to_rgba(values)[y, x]
-        axes.text(x, y, text, ha="center", va="center", color="w" if opacity and red + green + blue < 1.5 else "k")
-    names = [label(show(value), 24) for value in xs]
-    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 8 else {}
-    axes.set_xticks(range(len(xs)), names, **slanted)
-    axes.set_yticks(range(len(ys)), [label(show(value), 24) for value in ys])
-    axes.grid(False)
-    return image
 
 
 def _score_label(comparison: Comparison, words: Words) -> str:

@@ -136,6 +136,7 @@ ENGLISH = {
     "plot.heatmap": "Mean test {metric} for each pair of values.",
     "plot.cost": "Test {metric} against parameters and training time.",
     "plot.context": "Test loss against context length: mean and standard deviation over seeds.",
+    "plot.bars": "Validation and test {metric}: mean and standard deviation over seeds.",
     "plot.confusion": "Confusion matrix of {variant} on test, summed over seeds (n = {n}), shaded by share of the row.",
     "plot.attention": "{variant}, seed {seed}: {attention}. Rows are queries, columns are keys.",
 }

@@ -140,6 +140,7 @@ CHINESE = {
     "plot.heatmap": "各取值组合下测试集{metric}的均值。",
     "plot.cost": "测试集{metric}与参数量、训练时间的关系。",
     "plot.context": "测试集损失随上下文长度的变化（各种子的均值与标准差）。",
+    "plot.bars": "验证集与测试集的{metric}：各种子的均值与标准差。",
     "plot.confusion": "{variant} 在测试集上的混淆矩阵：计数为 {n} 个种子之和，颜色深浅表示行内占比。",
     "plot.attention": "{variant}（种子 {seed}）的{attention}：每行对应一个查询，每列对应一个键。",
 }

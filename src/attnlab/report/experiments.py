@@ -105,7 +105,7 @@ class Experiment:
         """Those worth their space on paper. `mapped` collects the runs whose attention the report has shown."""
         comparison, varied = self._illustrated, differing_settings(self._illustrated.rows)
         kinds = ["comparison"] * (len(comparison.rows) > 1) + ["curves", "sensitivity", "heatmap", "context"]
-        kinds += ["confusion"] + ["optimization"] * any(key.startswith("optimizer.") for key in varied)
+        kinds += ["bars", "confusion"] + ["optimization"] * any(key.startswith("optimizer.") for key in varied)
         sizes = [size for row in comparison.rows if (size := row.mean("parameters"))]
         kinds += ["cost"] * bool(sizes and max(sizes) > 1.2 * min(sizes))
         drawn = plots(comparison, self.words, ("pdf",), tuple(kinds))
