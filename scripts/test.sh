@@ -8,5 +8,6 @@ cd "$root"
 "$python" -m ruff check .
 "$python" -m ruff format --check .
 "$python" -m mypy
+unset PYTHONDONTWRITEBYTECODE # many tests start Python anew, and each would compile attnlab again
 # A process a core, with one thread each: threads collapse when they share cores.
-OMP_NUM_THREADS=1 "$python" -m pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile "$@"
+OMP_NUM_THREADS=1 "$python" -m pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal "$@"

@@ -41,9 +41,10 @@ def test_help_imports_no_torch(here):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have another OpenMP library")
-def test_idle_threads_spin_briefly(here, monkeypatch):
+def test_idle_threads_spin_briefly(monkeypatch):
     monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
-    done = command(*TINY, "dry_run=true", cwd=here, env={"OMP_DISPLAY_ENV": "verbose"})
+    program = [sys.executable, "-c", "import attnlab, torch"]
+    done = command(cwd=ROOT / "src", program=program, env={"OMP_DISPLAY_ENV": "verbose"})
     assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr)) == {"3000"}
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.font_manager import findSystemFonts, fontManager
 from matplotlib.image import imread
 
 from attnlab.analysis.curve_plots import band
 from attnlab.analysis.plots import KINDS, plots
 from attnlab.analysis.probes import sample_table
 from attnlab.analysis.run_plots import attention_figure, plot_run
-from attnlab.analysis.style import plot_style
+from attnlab.analysis.style import CHINESE_FONTS, fonts, plot_style
 from attnlab.analysis.tables import tables
 from attnlab.analysis.wording import ENGLISH
 
@@ -81,6 +82,13 @@ def test_loss_against_context_starts_at_the_trained_length(outputs, comparisons)
     outputs.sweep("pe", PE, SCORES, fixed={"task": "lm", "data.eval_contexts": [512, 256]})
     lengths, losses = drawn(*comparisons(), "context")[0].axes[0].lines[0].get_xydata().T
     assert (lengths.tolist(), (losses - losses[0]).round(3).tolist()) == ([128, 256, 512], [0, 0.256, 0.512])
+
+
+def test_a_chinese_font_installed_after_matplotlibs_first_use_is_found(monkeypatch):
+    if not any("wqy-microhei" in path for path in findSystemFonts()):
+        pytest.skip("needs the font WenQuanYi Micro Hei")
+    monkeypatch.setattr(fontManager, "ttflist", [font for font in fontManager.ttflist if "DejaVu" in font.name])
+    assert fonts.__wrapped__()[1] in CHINESE_FONTS
 
 
 def test_labels_can_be_translated(outputs, comparisons):

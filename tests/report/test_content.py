@@ -7,14 +7,16 @@ from pathlib import Path
 from string import Formatter
 
 import pytest
+from omegaconf import OmegaConf
 
 from attnlab.analysis.wording import ENGLISH
 from attnlab.cli import run
 from attnlab.config.model import ATTENTIONS, POSITIONS
 from attnlab.config.schema import TASKS
 from attnlab.report import listings
-from attnlab.report.chinese import CHINESE
+from attnlab.report.chinese import CHINESE, QUESTIONS
 from attnlab.report.latex import TEMPLATES
+from tiny import ROOT
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "report.py"
 
@@ -37,6 +39,15 @@ def test_scores_findings_and_commands_come_from_the_runs(report, positions, lang
     assert "-m model.pe=sin,none seed=0,1,2" in files["generated/commands.txt"]
     assert "& 0, 1, 2 & 6 & 6 & 4.1 & 6.0" in files["generated/reproduction.tex"]  # 246 s, and six times 60 s
     assert bool(re.search("[一-鿿]", "".join(files.values()))) == (language == "zh")
+
+
+def test_the_studies_questions_are_translated_and_a_users_own_is_kept(report, outputs):
+    asked = {OmegaConf.load(path).study.question for path in ROOT.glob("conf/study/*.yaml")}
+    assert set(QUESTIONS) <= asked
+    for key, question in (("model.heads", "At a fixed width, how many heads are best?"), ("model.layers", "Why?")):
+        outputs.sweep(key, {key: [1, 8]}, {1: [30, 31, 32], 8: [20, 21, 22]}, question=question)
+    results = report("--lang", "zh")["generated/results.tex"]
+    assert "多少个注意力头最好" in results and "Why?" in results and "how many heads" not in results
 
 
 def test_only_the_variants_used_are_defined_listed_and_cited(report, outputs, positions):

@@ -2,16 +2,17 @@
 
 import io
 import logging
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findSystemFonts, fontManager
 from matplotlib.ticker import NullFormatter
 
 from attnlab.analysis.markup import plain
@@ -26,12 +27,17 @@ CHINESE_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Microsoft YaHei", "SimHei", "PingFang SC",
     "Hiragino Sans GB", "Arial Unicode MS",
 )  # fmt: skip
+CHINESE_FILES = re.compile(r"wqy-microhei|NotoSansCJK", re.IGNORECASE)  # those that people install
 DPI = 130
 
 
 @cache
 def fonts() -> list[str]:
     """matplotlib takes each character from the first of these that has it."""
+    # matplotlib lists the fonts once, at its first use, which is mostly before a Chinese one is installed.
+    for path in set(filter(CHINESE_FILES.search, findSystemFonts())) - {font.fname for font in fontManager.ttflist}:
+        with suppress(OSError, RuntimeError):
+            fontManager.addfont(path)
     installed = {font.name for font in fontManager.ttflist}
     return ["DejaVu Sans", *[name for name in CHINESE_FONTS if name in installed][:1]]
 
@@ -103,7 +109,6 @@ def render(figure: Figure, format: str) -> bytes:
 @cache
 def _warn_of_font() -> None:
     log.warning(
-        "Some characters in the plots have no font. For Chinese, install one (on Debian or Ubuntu, "
-        "fonts-wqy-microhei), then delete the font list in %s.",
-        matplotlib.get_cachedir(),
+        "Some characters in the plots have no font. For Chinese, install WenQuanYi Micro Hei "
+        "(on Debian or Ubuntu, fonts-wqy-microhei) or Noto Sans CJK."
     )

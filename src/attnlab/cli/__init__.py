@@ -1,5 +1,7 @@
 """The commands. Each is a module here with `main(arguments) -> exit code`, imported only when it is run."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -29,6 +31,9 @@ def invocation(command: str) -> str:
 
 
 def run(command: str, arguments: list[str] | None = None) -> int:
+    # Importing torch makes very many lasting objects. Searching them for garbage, now and at exit, takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     return guarded(lambda: importlib.import_module(f"attnlab.cli.{command}").main(arguments))
 

@@ -144,3 +144,41 @@ CHINESE = {
     "plot.confusion": "{variant} 在测试集上的混淆矩阵：计数为 {n} 个种子之和，颜色深浅表示行内占比。",
     "plot.attention": "{variant}（种子 {seed}）的{attention}：每行对应一个查询，每列对应一个键。",
 }
+
+# What the studies in conf/study/ ask. A question that a user wrote stays as it is.
+QUESTIONS = {
+    "Do positional encoding and the number of heads matter?": "位置编码和注意力头数是否影响结果？",
+    "What do sparse and linear attention cost in quality?": "稀疏注意力和线性注意力会损失多少效果？",
+    "How good can a small Transformer get on Multi30k on a CPU?": (
+        "只用 CPU，小型 Transformer 在 Multi30k 上能达到什么水平？"
+    ),
+    "Which parts of the model and of its recipe are needed?": "模型和训练方案中的哪些部分不可或缺？",
+    "Do batches of similar length and cheap dropout masks cost any quality?": (
+        "按长度分批和快速 dropout 掩码是否损失效果？"
+    ),
+    "How soon can 0.8M parameters reach nanoGPT's loss of 1.898 on the last tenth of Tiny Shakespeare?": (
+        "80 万参数的模型多快能在 Tiny Shakespeare 的最后十分之一上达到 nanoGPT 的损失 1.898？"
+    ),
+    "At a fixed width, how many heads are best?": "宽度不变时，多少个注意力头最好？",
+    "What does depth buy at an equal number of steps?": "训练步数相同时，增加层数有多大收益？",
+    "Trained on 64 tokens, which position schemes still work on longer texts?": (
+        "以 64 个词元训练后，哪些位置编码在更长的文本上仍然有效？"
+    ),
+    "How sensitive is training to the peak learning rate?": "训练对峰值学习率有多敏感？",
+    "How do learning rate and batch size affect a small encoder's accuracy?": (
+        "学习率和批大小如何影响小型编码器的准确率？"
+    ),
+    "Do the base and big models reach the paper's BLEU on WMT14 English-German?": (
+        "base 和 big 模型能否在 WMT14 英德翻译上达到原论文的 BLEU？"
+    ),
+    "How much does the position scheme matter?": "位置编码方案的影响有多大？",
+    "How does a Transformer compare with an LSTM of the same width and depth, in quality and in speed?": (
+        "与宽度、深度相同的 LSTM 相比，Transformer 的效果和速度如何？"
+    ),
+    "How does quality grow with the number of parameters, at an equal number of steps?": (
+        "训练步数相同时，效果如何随参数量增长？"
+    ),
+    "Do the paper's model variations rank the same way at a small scale?": (
+        "原论文中的各种模型变体在小规模下是否保持同样的排序？"
+    ),
+}

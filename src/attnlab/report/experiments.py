@@ -63,7 +63,8 @@ class Experiment:
     @property
     def question(self) -> str:
         sweep = self.comparison.sweep
-        return str(sweep.record.get("question") or "") if sweep and self.comparison.kind == "sweep" else ""
+        asked = str(sweep.record.get("question") or "") if sweep and self.comparison.kind == "sweep" else ""
+        return self.words.get(f"question.{asked}", asked)
 
     @property
     def findings(self) -> list[str]:
