@@ -18,7 +18,7 @@ from attnlab.launch.grid import arguments_of, expand
 from attnlab.model.attention import attention
 from tiny import ROOT, TINY, command, records
 
-PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md")), ROOT / "results/published/README.md"]
 
 
 def page(name):
