@@ -1,5 +1,6 @@
 """What the manual says is so."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -11,10 +12,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from attnlab.cli import run
+import attnlab
+from attnlab import registry
+from attnlab.cli import COMMANDS, run
 from attnlab.config.overrides import prepare
 from attnlab.launch.grid import arguments_of, expand
 from attnlab.model.attention import attention
+from attnlab.model.context import Context
 from attnlab.runs.composer import Composer
 from tiny import ROOT, TINY, command, records
 
@@ -34,6 +38,16 @@ def commands(text):
     pattern = r"^python (?:src|scripts)/(main|aggregate|report|handin|predict|evaluate|chat|data)\.py(.*)"
     found = re.findall(pattern, "".join(blocks(text, "")), re.M)
     return [(name.replace("main", "train"), shlex.split(rest, comments=True)) for name, rest in found]
+
+
+def quoted(text):
+    return re.findall(r"`([^`]+)`", text)
+
+
+def promised(heading):
+    """From one table of stability.md: for each row's name, the names in its last column."""
+    table = page("stability").partition(f"| {heading} |")[2].partition("\n\n")[0]
+    return {name: quoted(last) for name, last in re.findall(r"^\| `(\w+)` .*?([^|]*)\|$", table, re.M)}
 
 
 @pytest.fixture
@@ -62,6 +76,31 @@ def test_every_choice_that_the_manual_names_exists():
         r"`(model|data|optimizer|ablation|study)=(\w+)`", "".join(each.read_text("utf-8") for each in PAGES)
     ):
         assert name.isupper() or name in Composer().loader.get_group_options(group), f"there is no {group}={name}"
+
+
+def test_the_stable_commands_are_all_commands_with_all_their_options(capsys):
+    listed = promised("Command")
+    assert listed.keys() == COMMANDS.keys()
+    for name in listed.keys() - {"train"}:  # Hydra reads its options, and tests/config has them
+        with pytest.raises(SystemExit):
+            run(name, ["--help"])
+        entries = re.findall(r"^  (-.*?)(?:  |$)", capsys.readouterr().out, re.M)
+        assert set(re.findall(r"--[\w-]+", " ".join(entries))) == {"--help", *listed[name]}, name
+
+
+def test_the_stable_python_names_are_all_that_attnlab_offers():
+    functions, classes = promised("Function"), promised("Class")
+    assert sorted(functions | classes) == sorted(attnlab.__all__)
+    for name, parameters in functions.items():
+        assert list(inspect.signature(getattr(attnlab, name)).parameters) == parameters
+    keys, context = (
+        quoted(re.search(rf"{start}(.*?)\.\s", page("stability"), re.S)[1])
+        for start in ("parts for the keys", "of a sublayer has")
+    )
+    assert set(keys) == registry.KEYS.keys() - registry.BUILTIN_KEYS
+    for owner, members in [(Context, context), *((getattr(attnlab, name), each) for name, each in classes.items())]:
+        assigned = re.findall(r"self\.(\w+)", inspect.getsource(owner))
+        assert set(members) <= {*dir(owner), *assigned, *inspect.get_annotations(owner)}, owner
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
