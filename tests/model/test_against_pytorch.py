@@ -10,7 +10,7 @@ from attnlab.kernels import accelerate, kernels_used
 from attnlab.kernels import onednn as linear
 from attnlab.kernels.cheap_dropout import CheapDropout, cheap_dropout
 from attnlab.kernels.chunked_loss import chunked_cross_entropy
-from attnlab.kernels.fused_attention import FusedAttention, attention_with_dropout
+from attnlab.kernels.fused_attention import FusedAttention, unfused_attention
 from attnlab.kernels.shipped import SHIPPED
 from attnlab.model import attention as textbook
 from attnlab.model import build_model, loss
@@ -115,13 +115,13 @@ def test_cheap_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
 
 @pytest.mark.parametrize("masked", [False, True])
 @pytest.mark.parametrize("cheap", [False, True])
-def test_attention_with_dropout_equals_the_textbook_function(masked, cheap):
+def test_unfused_attention_equals_the_textbook_function(masked, cheap):
     q, k, v = (torch.randn(2, 3, 7, 4, dtype=torch.float64, requires_grad=True) for _ in range(3))
     bias = torch.randn(1, 3, 7, 7, dtype=torch.float64, requires_grad=True)
     visible = torch.ones(7, 7, dtype=torch.bool).tril(-1) if masked else None  # the first query sees nothing
     arguments = (q, k, v, 0.5, visible, bias, (CheapDropout if cheap else nn.Dropout)(0.3))
     results = []
-    for function in (attention_with_dropout, lambda *each: textbook.attention(*each)[0]):
+    for function in (unfused_attention, lambda *each: textbook.attention(*each)[0]):
         torch.manual_seed(0)
         output = function(*arguments)
         results.append([output, *torch.autograd.grad(output.square().sum(), (q, k, v, bias))])

@@ -13,7 +13,7 @@ from attnlab.kernels import onednn
 from attnlab.kernels.blockwise_attention import BlockwiseLinear, BlockwiseStrided, BlockwiseWindow
 from attnlab.kernels.cheap_dropout import CheapDropout
 from attnlab.kernels.chunked_loss import suits_chunks
-from attnlab.kernels.fused_attention import FusedAttention
+from attnlab.kernels.fused_attention import FusedAttention, FusedFullAttention
 from attnlab.kernels.shipped import SHIPPED, is_shipped
 from attnlab.model.attention import Attention
 from attnlab.model.base import Model
@@ -34,11 +34,14 @@ def accelerate(model: Model) -> Model:
     if "model/attention.py" not in edited:
         kinds = {type(module) for module in model.modules() if isinstance(module, Attention)}
         faster |= {kind: _fused(kind) for kind in kinds}
+        # Layers share the distances, and blocks have no absolute positions. Either could mislead a user's `bias` hook.
+        scheme = registry.find("model.pe", model.config.pe)
+        has_known_bias = scheme.is_builtin or not scheme.overrides("bias")
+        if has_known_bias:
+            faster[Attention] = FusedFullAttention
         if "model/variants.py" not in edited:
             faster[LinearAttention] = BlockwiseLinear
-            # Block by block, a `bias` hook sees no absolute positions, which a user's hook may need.
-            scheme = registry.find("model.pe", model.config.pe)
-            if scheme.is_builtin or not scheme.overrides("bias"):
+            if has_known_bias:
                 faster |= {Window: BlockwiseWindow, Strided: BlockwiseStrided}
     for module in model.modules():
         module.__class__ = faster.get(type(module), type(module))

@@ -31,6 +31,8 @@ def pick_device(name: str) -> torch.device:
         if problem := lacks_code(describe_card(device.index)):
             raise UserError(problem)
         torch.cuda.set_device(device)
+        # cuDNN's attention plans anew for each shape, and batches of similar length have many shapes.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     elif device.type == "mps" and not torch.backends.mps.is_available():
         raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
     return device

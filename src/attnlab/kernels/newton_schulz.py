@@ -1,0 +1,45 @@
+"""Muon's orthogonalisation, for all matrices of one shape at once."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+STEPS = 5
+A, B, C = 3.4445, -4.7750, 2.0315
+
+
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """(N, R, C). Steps of X <- (a + b G + c G^2) X, with G = X X^T, bring all singular values near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT.contiguous()
+    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
+    if multiplies_bf16(x.device):
+        x = x.to(torch.bfloat16, memory_format=torch.contiguous_format)  # as in Jordan et al. 2024
+    elif x.shape[2] >= 2 * x.shape[1]:
+        return through_gram_matrix(x)
+    for _ in range(STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=B, alpha=C), x, beta=A)
+    return x.to(matrices.dtype)
+
+
+def through_gram_matrix(x: Tensor) -> Tensor:
+    """The same steps on (R, R) matrices alone: X <- P X implies G <- P G P. Rounding in bf16 would ruin this."""
+    gram, factor = x @ x.mT, None
+    for step in range(1, STEPS + 1):
+        polynomial = torch.baddbmm(gram, gram, gram, beta=B, alpha=C)
+        polynomial.diagonal(dim1=1, dim2=2).add_(A)
+        factor = polynomial if factor is None else polynomial @ factor
+        if step < STEPS:
+            gram = polynomial @ gram @ polynomial
+    return factor @ x
+
+
+@cache
+def multiplies_bf16(device: torch.device) -> bool:
+    """In hardware."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    has_instructions = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and has_instructions
