@@ -24,8 +24,6 @@ study:
   seeds: [0]
   published:
     source: Wu et al. 2021
-    note: >-
-      They score tokenised text, where ours is sacreBLEU on plain text, and they train on about four times as many
-      tokens, with Adam and a 10,000-token BPE.
+    note: Both scores are BLEU on lower-cased, Moses-tokenised text. They train with Adam and a 10,000-token BPE.
     rows:
-      - {labels: {}, figures: {test_bleu: 41.02}}
+      - {labels: {}, figures: {test_tokenized_bleu: 41.02}}

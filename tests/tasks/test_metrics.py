@@ -3,8 +3,10 @@ import gzip
 import pytest
 
 from attnlab.metrics.overlap import exact_match, rouge_1, rouge_2, rouge_l, token_f1
+from attnlab.metrics.tokenized_bleu import moses_tokenized
 from attnlab.tasks.base import Evaluation
 from attnlab.tasks.translation import score_translations
+from tiny import trainer
 
 
 @pytest.mark.slow
@@ -15,6 +17,33 @@ def test_bleu_and_chrf_equal_the_published_wmt17_scores(corpora, system, bleu, c
     score_translations(evaluation, "de", lowercase=False)
     assert (round(evaluation.metrics["bleu"], 1), round(evaluation.metrics["chrf"], 1)) == (bleu, chrf)
     assert evaluation.metrics["bleu_lowercase"] > evaluation.metrics["bleu"]
+
+
+def test_moses_gives_as_much_text_as_multi30ks_own_tokenised_file(corpora):
+    lines = gzip.decompress((corpora / "multi30k_en_de" / "test.de.gz").read_bytes()).decode().splitlines()
+    assert sum(len(moses_tokenized(line, "de")) + 1 for line in lines) == 70_777  # test_2016_flickr.lc.norm.tok.de
+
+
+def test_tokenized_bleu_counts_the_tokens_of_moses(outputs):
+    # Moses keeps the abbreviation and the hyphen, and makes the quotes alike: 7 tokens, of which the last differs.
+    evaluation = Evaluation({}, ["„Hunde“ bzw. 3-jährige Katzen."], ['"hunde" bzw. 3-jährige katzen!'])
+    trainer(outputs, "data.lowercase=true").task.score(evaluation)
+    assert evaluation.metrics["tokenized_bleu"] == pytest.approx(100 * (6 / 7 * 5 / 6 * 4 / 5 * 3 / 4) ** 0.25)
+    assert "moses:de" in evaluation.signatures["tokenized_bleu"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "is_reported"),
+    [
+        ([], False),
+        (["data.lowercase=true", "data.target_language=zh"], False),
+        (["data.lowercase=true", "data.target_language=Klingon"], True),
+    ],
+)
+def test_tokenized_bleu_is_for_lower_cased_runs_in_languages_with_spaces(outputs, overrides, is_reported):
+    evaluation = Evaluation({}, ["a b c d"], ["a b c d"])
+    trainer(outputs, *overrides).task.score(evaluation)
+    assert evaluation.metrics.get("tokenized_bleu") == (pytest.approx(100) if is_reported else None)
 
 
 @pytest.mark.parametrize(("language", "tokenizer"), [("zh", "zh"), ("Chinese", "char"), (None, "char")])

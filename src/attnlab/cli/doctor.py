@@ -16,8 +16,8 @@ from attnlab.errors import UserError
 from attnlab.messages import IN_CHECKOUT, invocation
 
 PACKAGES = (
-    "torch hydra-core tokenizers datasets huggingface_hub pyarrow openpyxl numpy sacrebleu regex scikit-learn scipy "
-    "pandas matplotlib tensorboard rich jinja2 safetensors filelock psutil"
+    "torch hydra-core tokenizers datasets huggingface_hub pyarrow openpyxl numpy sacrebleu sacremoses regex "
+    "scikit-learn scipy pandas matplotlib tensorboard rich jinja2 safetensors filelock psutil"
 )
 EXTRAS = {"streamlit": "chat", "hydra-submitit-launcher": "slurm", "hydra-optuna-sweeper": "search"}
 TEX_FILES = {"ctexart.cls": "a Chinese report", "fontspec.sty": "any report", "booktabs.sty": "any report"}

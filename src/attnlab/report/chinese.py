@@ -183,6 +183,7 @@ CHINESE = {
     "metric.accuracy": "准确率",
     "metric.bleu": "BLEU",
     "metric.bleu_lowercase": "小写 BLEU",
+    "metric.tokenized_bleu": "分词后 BLEU",
     "metric.chrf": "chrF",
     "metric.rouge_1": "ROUGE-1",
     "metric.rouge_2": "ROUGE-2",
@@ -279,10 +280,8 @@ STUDIES = {
     "Do the paper's model variations rank the same way at a small scale?": (
         "原论文中的各种模型变体在小规模下是否保持同样的排序？"
     ),
-    "They score tokenised text, where ours is sacreBLEU on plain text, and they train on about four times as many "
-    "tokens, with Adam and a 10,000-token BPE.": (
-        "该文在分词后的文本上评分，我们用 sacreBLEU 评测原始文本；该文训练的词元数约为我们的四倍，"
-        "使用 Adam 和 10,000 个词元的 BPE。"
+    "Both scores are BLEU on lower-cased, Moses-tokenised text. They train with Adam and a 10,000-token BPE.": (
+        "两个得分都是在转为小写并经 Moses 分词的文本上计算的 BLEU。该文使用 Adam 和 10,000 个词元的 BPE。"
     ),
     "The lab has one seed and its own split, and its vocabulary also saw the test texts. "
     "It does not state its initialisation; ours is PyTorch's default.": (

@@ -16,7 +16,7 @@ from attnlab.runs.records import ENOUGH_SEEDS
 # four levels add up to 0.05. The later rounds need a higher sweep.max_seeds, and add 0.005.
 LEVELS = {3: 0.01, 5: 0.015, 7: 0.01, 10: 0.015, 20: 0.003, 40: 0.0015, 80: 0.0005}
 MARGINS = {
-    **dict.fromkeys(("bleu", "bleu_lowercase", "chrf", "rouge_1", "rouge_2", "rouge_l"), 1.0),
+    **dict.fromkeys(("bleu", "bleu_lowercase", "tokenized_bleu", "chrf", "rouge_1", "rouge_2", "rouge_l"), 1.0),
     **dict.fromkeys(("accuracy", "macro_f1", "token_f1", "exact_match", "strict_match"), 0.01),
     **dict.fromkeys(("loss", "perplexity"), 0.02),
 }

@@ -193,6 +193,7 @@ ENGLISH = {
     "metric.accuracy": "accuracy",
     "metric.bleu": "BLEU",
     "metric.bleu_lowercase": "lower-cased BLEU",
+    "metric.tokenized_bleu": "tokenised BLEU",
     "metric.chrf": "chrF",
     "metric.rouge_1": "ROUGE-1",
     "metric.rouge_2": "ROUGE-2",
