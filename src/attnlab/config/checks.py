@@ -138,6 +138,10 @@ def _check_training(config: RunConfig) -> None:
         raise UserError("Say how large a batch is, with train.batch_size or train.batch_tokens.")
     if optimizer.lr is None and not config.part("optimizer.name").trait("derives_lr"):
         raise UserError("optimizer.lr=null is for optimizer=noam, which derives it. Give a number, such as 1e-3.")
+    if train.r_drop and config.distill.teacher:
+        raise UserError("train.r_drop and distill.teacher each replace the loss. Leave one of them out.")
+    if train.r_drop and config.part("task").overrides("loss"):
+        raise UserError(f"R-Drop would replace the `loss` of task={config.task}. Leave out train.r_drop.")
     metrics = dict.fromkeys(["loss", *config.part("task").trait("metrics"), "last"])
     if train.select is not None and train.select not in metrics:
         raise UserError(

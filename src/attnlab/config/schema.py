@@ -59,6 +59,9 @@ class TrainConfig:
         when=for_parts("task", lambda task: not Columns.of(task).is_stream),
     )  # fmt: skip
     label_smoothing: float = setting(0.0, "In the training objective, never in a reported loss", at_least=0, below=1)
+    r_drop: float = setting(
+        0.0, "R-Drop: how strongly two passes with different dropout must agree. 0 is off", at_least=0
+    )
     precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
     eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
     select: str | None = setting(

@@ -15,6 +15,7 @@ from attnlab.tasks import build_task
 from attnlab.tasks.answering import length_ratio
 from attnlab.tasks.base import Task
 from attnlab.tasks.distillation import distilled_loss
+from attnlab.tasks.r_drop import r_drop_loss
 from attnlab.training.distributed import ProcessGroup
 from attnlab.training.interrupts import Interrupts
 from attnlab.training.machine import CPU, seed_everything
@@ -61,7 +62,7 @@ def build_trainer(
     resumed: str | None = None,
 ) -> Trainer:
     task, splits = prepare_task(config, corpus, resumed)
-    loss = task.loss
+    loss = partial(r_drop_loss, task) if config.train.r_drop else task.loss
     if teacher := _stored_model(config.distill.teacher, config):
         loss = partial(distilled_loss, task, restore(teacher, device)[1])
     findings = check_untrained(task, splits["train"])
