@@ -16,6 +16,10 @@ AT_LENGTHS = When(
     "generated data with task=diagnostic",
     lambda run: HAS_LENGTH.holds(run) and wanted_by("task", "data.eval_lengths").holds(run),
 )
+DROPS_MERGES = When(
+    "data.tokenizer=bpe with task=translation or summarization",
+    lambda run: run.data.tokenizer == "bpe" and wanted_by("task", "data.bpe_dropout").holds(run),
+)
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
 
 
@@ -59,6 +63,9 @@ class DataConfig(Section):
         8000, "Most tokens, special ones included", at_least=8, at_most=1_000_000, when=HAS_VOCABULARY_LIMIT
     )
     word_pattern: str | None = setting(None, "Regular expression of a word. Null: words and punctuation", when=WORDS)
+    bpe_dropout: float = setting(
+        0.0, "Chance that a merge is skipped when a training text is cut", at_least=0, below=1, when=DROPS_MERGES
+    )
     lowercase: bool = setting(False, "Lower-case all text, and score without case")
     max_length: int = setting(128, "Input tokens kept; a language model's context", at_least=1, at_most=65_536)
     max_target_length: int | None = setting(

@@ -17,6 +17,7 @@ class Stream(IntEnum):
     MASKS = 2
     EVALUATION = 3
     DROPOUT = 4
+    MERGES = 5
 
 
 def random_stream(stream: Stream, *keys: int) -> np.random.Generator:

@@ -31,9 +31,9 @@ MANIFEST = "corpus.json"  # written last: a folder without it is unfinished
 # Every other `data.` key is part of the cache key, so a new one cannot be forgotten.
 KEYS_AFTER_READING = (
     "tasks", "root", "tokenizer", "vocab_size", "word_pattern", "lowercase", "max_length", "max_target_length",
-    "target_language", "mask_rate", "loss_on", "eval_contexts",
+    "target_language", "mask_rate", "loss_on", "eval_contexts", "bpe_dropout",
 )  # fmt: skip
-CODE_AFTER_READING = ("data/tokenizer.py", "data/tokens.py", "data/batching.py")
+CODE_AFTER_READING = ("data/tokenizer.py", "data/tokens.py", "data/batching.py", "data/bpe_dropout.py")
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """The encoder reads `source [END]`. The decoder reads `[BOS] target` and predicts `target [END]`."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 import torch
 
 from attnlab.config.schema import DecodeConfig
-from attnlab.data.batching import evaluation_batches
-from attnlab.data.tokens import Split
+from attnlab.data.batching import Stream, evaluation_batches, random_stream
+from attnlab.data.bpe_dropout import BpeDropout
+from attnlab.data.tokens import Rows, Split
 from attnlab.decoding.request import Request
 from attnlab.model.base import Model
 from attnlab.tasks.answering import Answering
@@ -26,6 +30,8 @@ class SequenceToSequence(Answering):
         return np.maximum(split.source.lengths.clip(0, self.max_length), target) + 1
 
     def collate(self, split: Split, indices: np.ndarray, epoch: int | None) -> Batch:
+        if epoch is not None and self.config.data.bpe_dropout:
+            split, indices = self.cut_anew(split, indices, epoch), np.arange(len(indices))
         assert split.target is not None
         tokenizer, limit = self.tokenizer, None if epoch is None else self.config.data.target_length + 1
         sources = [[*row, tokenizer.end] for row in split.source.take(indices, self.max_length)]
@@ -34,6 +40,17 @@ class SequenceToSequence(Answering):
         shifted = [[tokenizer.bos, *row[:-1]] for row in targets]
         inputs = padded(sources, tokenizer.pad), padded(shifted, tokenizer.pad)
         return Batch.of(inputs, padded(targets, IGNORED), sum(map(len, sources + targets)))
+
+    def cut_anew(self, split: Split, indices: np.ndarray, epoch: int) -> Split:
+        """These examples under BPE-dropout. Batches are formed from the usual tokens, so it does not change them."""
+        random = random_stream(Stream.MERGES, self.config.seed, epoch, int(indices[0]))
+        texts = [split.texts[column][int(index)].as_py() for column in ("source", "target") for index in indices]
+        rows = self.bpe_dropout.encode(texts, random)
+        return replace(split, source=Rows.of(rows[: len(indices)]), target=Rows.of(rows[len(indices) :]))
+
+    @cached_property
+    def bpe_dropout(self) -> BpeDropout:
+        return BpeDropout(self.tokenizer.saved, self.config.data.bpe_dropout)
 
     def search_batches(self, sources: list[list[int]], tokens: int) -> list[np.ndarray]:
         return evaluation_batches(np.array([len(row) + 1 for row in sources]), tokens)

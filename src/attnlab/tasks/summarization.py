@@ -14,4 +14,5 @@ class Summarization(SequenceToSequence):
         "accuracy": "higher",
         "perplexity": "lower",
     }
+    keys = (*SequenceToSequence.keys, "data.bpe_dropout")
     corpus = "gigaword"

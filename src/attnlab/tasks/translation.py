@@ -17,7 +17,7 @@ class Translation(SequenceToSequence):
     columns = ("source src input 原文", "target tgt trg output translation reference 译文")
     metrics = {"bleu": "higher", "chrf": "higher", "accuracy": "higher", "perplexity": "lower"}
     other_metrics = {"bleu_lowercase": "higher", "tokenized_bleu": "higher"}
-    keys = ("decode.beam", "decode.temperature", "data.target_language")
+    keys = ("decode.beam", "decode.temperature", "data.target_language", "data.bpe_dropout")
     corpus = "grammar"
 
     def output_limit(self, source_length: int) -> int:
