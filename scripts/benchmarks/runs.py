@@ -2,19 +2,24 @@
 
 import contextlib
 import io
+import math
 import subprocess
 import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
+
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import attnlab
 from attnlab.errors import UserError
-from attnlab.runs.records import RUN, Record, read_record
+from attnlab.runs.records import RUN, Record, read_history, read_record
 from benchmarks.race import Conditions, print_table
 
 MAIN = Path(__file__).resolve().parents[2] / "src" / "main.py"
 SWEEP = ("-m", "model.pe=sin,rel,none", "seed=0,1,2")
+TRIAL_STEPS, TRAINING_SECONDS = 100, 52  # a short run tells how many steps make a run of about one minute
 
 
 def trained(overrides: list[str]) -> attnlab.Run:
@@ -48,12 +53,33 @@ def launcher(conditions: Conditions) -> None:
 
 
 def overhead(conditions: Conditions) -> None:
-    """Where one command's time goes, from a cold start with no cache."""
+    """Where the time of a one-minute run goes, from a cold start with no cache, and inside a sweep."""
     rows = []
     for corpus in ("grammar", "shakespeare"):
+        arguments = [each for each in conditions.overrides(f"data={corpus}") if not each.startswith("output_dir=")]
         with tempfile.TemporaryDirectory() as scratch:
-            arguments = [each for each in conditions.overrides(f"data={corpus}") if not each.startswith("output_dir=")]
-            seconds, (record,) = timed(arguments, scratch)
-        parts = (seconds, record["train_seconds"], record["decode_seconds"])
-        rows.append([corpus, *(f"{each:.1f}" for each in parts), f"{1 - sum(parts[1:]) / seconds:.0%}"])
-    print_table("A whole run", ["data", "Seconds", "In training steps", "In final scoring", "Share outside both"], rows)
+            (trial,) = timed([*arguments, f"train.max_steps={TRIAL_STEPS}"], scratch)[1]
+        steps = 20 * math.ceil(TRAINING_SECONDS * TRIAL_STEPS / trial["train_seconds"] / 20)
+        with tempfile.TemporaryDirectory() as scratch:
+            began = time.time()
+            seconds, (run,) = timed([*arguments, f"train.max_steps={steps}"], scratch)
+            rows.append([corpus, "cold", steps, *_shares(run, scratch, began, began + seconds)])
+        with tempfile.TemporaryDirectory() as scratch:
+            # From the end of one run to the end of the next, so the time between two jobs counts too.
+            sweep = ["-m", *arguments, f"train.max_steps=1,{steps}", "hydra.launcher.workers=1"]
+            runs = sorted(timed(sweep, scratch)[1], key=lambda run: run["updated"])
+            began, ended = (datetime.fromisoformat(run["updated"]).timestamp() for run in runs)
+            rows.append([corpus, "in a sweep", steps, *_shares(runs[1], scratch, began, ended)])
+    parts = ["Training steps", "Final scoring", "Before the first step", "Validating and saving", "Finishing"]
+    print_table("A whole run, in seconds", ["data", "Start", "Steps", "All", *parts, "Share of the last three"], rows)
+
+
+def _shares(run: Record, output_dir: str, began: float, ended: float) -> list[str]:
+    """TensorBoard's file has the time of day of each logged line, and metrics.jsonl the training time up to it."""
+    folder = Path(output_dir, "runs", run["id"])
+    logged = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("train_loss")
+    history, training, scoring = read_history(folder), run["train_seconds"], run["decode_seconds"]
+    before, until_last = (logged[at].wall_time - began - history[at]["seconds"] for at in (0, -1))
+    outside = ended - began - training - scoring
+    seconds = (ended - began, training, scoring, before, until_last - before, outside - until_last)
+    return [*(f"{each:.1f}" for each in seconds), f"{outside / (ended - began):.1%}"]

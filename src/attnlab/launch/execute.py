@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from attnlab.config.build import changed
 from attnlab.errors import UserError, is_out_of_memory
 from attnlab.files import digest, remedy
 from attnlab.launch.display import Status
+from attnlab.launch.lazy_compiler import lazy_compiler
 from attnlab.launch.plan import Job
 from attnlab.launch.recorder import FolderRecorder, routine
 from attnlab.launch.resources import usable_cores
@@ -40,7 +41,7 @@ def execute(job: Job, report: Callable[[Status], None] = lambda status: None) ->
     planned, loaded = job.identity.code.files, code_files()
     for name in (each for each in planned | loaded if planned.get(each) != loaded.get(each)):
         raise edited_since_import(PACKAGE / name)
-    with only(job.identity.code.plugins):
+    with only(job.identity.code.plugins), nullcontext() if job.config.train.compile else lazy_compiler():
         _execute(job, report)
 
 

@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("attnlab")
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries do not survive it
 STOP_SECONDS = 60  # for saving, before a worker is killed
-# Slow imports, paid once. No tensor, tokenizer or CUDA work is done in the server, so forking from it is safe.
-PRELOAD = ["attnlab.launch.worker", "torch._dynamo", "matplotlib.backends.backend_agg"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def run_jobs(work: Work, workers: int | None = None, runs_per_gpu: int = 1) -> d
     concurrent, waiting = len(free), deque(job for job in work.jobs if not job.is_done)
     if not waiting:
         return {}
-    context = _context(any(job.corpus.labels for job in waiting))
+    context = start_server(list(waiting))
     running: dict[Connection, Worker] = {}
     failures: dict[str, str] = {}
     said: set[tuple[int, str]] = set()
@@ -157,14 +155,19 @@ def _work(job: Job, connection: Connection) -> None:
     work(job, connection)
 
 
-def _context(classifies: bool) -> Any:
+def start_server(jobs: list[Job]) -> Any:
+    """The context that makes workers. On Linux they fork from a server, which does their slow imports once."""
     export_source_path()
     if not CAN_FORK:
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOAD + ["sklearn.metrics"] * classifies)
+    classifies = any(job.corpus.labels for job in jobs)
+    may_compile = any(job.config.train.compile or job.config.device != "cpu" for job in jobs)
+    context.set_forkserver_preload(
+        ["attnlab.launch.preload", *["sklearn.metrics"] * classifies, *["torch._dynamo"] * may_compile]
+    )
     # Ctrl-C reaches the whole process group, and must not break off the server's imports.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:

@@ -1,4 +1,4 @@
-"""A job in a process of its own. On Linux this module is imported once, by the server that the workers fork from."""
+"""A job in a process of its own."""
 
 import _thread
 import logging
@@ -10,14 +10,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from attnlab.launch.display import Status
-from attnlab.launch.environment import software
 from attnlab.launch.execute import describe, execute
 from attnlab.launch.plan import Job
 from attnlab.launch.recorder import routine
 
 REPORT_SECONDS = 0.25
-
-software()
 
 
 class _ToLauncher(logging.Handler):

@@ -19,6 +19,7 @@ SPEAKS: dict[str, int | None] = dict.fromkeys(
     ]
 )
 SPEAKS_IN_ATTNLAB = SPEAKS | {"setting": 1, "option": 1, "When": 0, "notes.append": None, "self.notes.append": None}
+MAY_SPEAK = (ast.Assert, ast.Raise, ast.Call)
 
 
 @cache
@@ -47,16 +48,17 @@ def _outline(node: Any, speaks: dict[str, int | None] | None, is_message: bool =
         return ascii(node)
     if is_message and _is_text(node):
         return "text"
-    fields = {name: value for name, value in ast.iter_fields(node) if value not in (None, [])}
     is_joined_message = is_message and isinstance(node, ast.BinOp | ast.IfExp)
-    spoken = list(fields.values()) if is_joined_message else _spoken(node, speaks, is_raised=is_message)
-
-    def outline(value: Any) -> Any:
+    spoken = _spoken(node, speaks, is_raised=is_message) if isinstance(node, MAY_SPEAK) else ()
+    fields = {}
+    for name in node._fields:  # a plain loop, because every command does this for each node of the source
+        value = getattr(node, name, None)
         if isinstance(value, list):
-            return [outline(child) for child in value if not _is_docstring(child)]
-        return _outline(value, speaks, any(value is each for each in spoken))
-
-    return [type(node).__name__, {name: outline(value) for name, value in fields.items()}]
+            if value:
+                fields[name] = [_outline(each, speaks, each in spoken) for each in value if not _is_docstring(each)]
+        elif value is not None:
+            fields[name] = _outline(value, speaks, is_joined_message or value in spoken)
+    return [type(node).__name__, fields]
 
 
 def _spoken(node: ast.AST, speaks: dict[str, int | None] | None, is_raised: bool) -> list[Any]:
