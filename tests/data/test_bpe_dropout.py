@@ -36,7 +36,7 @@ def test_each_cut_is_as_likely_as_in_the_papers_algorithm():
 
 def test_the_cuts_follow_from_seed_and_epoch_and_only_in_training(outputs):
     first, other, plain = (
-        trainer(outputs, "data.tokenizer=bpe", f"data.bpe_dropout={p}", f"seed={s}")
+        trainer(outputs, "data.tokenizer=bpe", "data.max_length=256", f"data.bpe_dropout={p}", f"seed={s}")
         for p, s in ((0.2, 0), (0.2, 1), (0, 0))
     )
 
