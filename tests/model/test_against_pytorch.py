@@ -6,12 +6,14 @@ from torch import nn
 from torch.nn import functional as F
 
 from attnlab.config.model import ModelConfig
-from attnlab.kernels import accelerate, kernels_used
+from attnlab.kernels import accelerate, kernels_used, newton_schulz, tiled_attention
 from attnlab.kernels import onednn as linear
 from attnlab.kernels.cheap_dropout import CheapDropout, cheap_dropout
 from attnlab.kernels.chunked_loss import chunked_cross_entropy
 from attnlab.kernels.fused_attention import FusedAttention, unfused_attention
+from attnlab.kernels.rms_norm import FusedRMSNorm
 from attnlab.kernels.shipped import SHIPPED
+from attnlab.kernels.squared_relu import fused_squared_relu
 from attnlab.model import attention as textbook
 from attnlab.model import build_model, loss
 from attnlab.model.layers import Stack
@@ -126,6 +128,66 @@ def test_unfused_attention_equals_the_textbook_function(masked, cheap):
         output = function(*arguments)
         results.append([output, *torch.autograd.grad(output.square().sum(), (q, k, v, bias))])
     torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize("mask", ["none", "causal", "padding"])
+def test_tiled_attention_equals_the_textbook_function(monkeypatch, mask):
+    monkeypatch.setattr(tiled_attention, "TILE_WEIGHTS", 150)  # three tiles, the last one short
+    q, k, v = (torch.randn(3, 3, *shape, dtype=torch.float64, requires_grad=True) for shape in ((7, 4), (5, 4), (5, 6)))
+    padding = (torch.arange(5) < torch.tensor([[5], [2], [0]]))[:, None, None]
+    visible = {"none": None, "causal": torch.ones(7, 5).tril(-1).bool(), "padding": padding}[mask]
+    torch.manual_seed(0)
+    got = tiled_attention.tiled_attention(q, k, v, 0.5, visible, 0.3)
+    torch.manual_seed(0)
+    assert_same_function(got, textbook.attention(q, k, v, 0.5, visible, None, CheapDropout(0.3))[0], q, k, v)
+
+
+def assert_same_function(got, wanted, *inputs):
+    probe = torch.randn_like(wanted)
+    torch.testing.assert_close(*([each, *torch.autograd.grad(each, inputs, probe)] for each in (got, wanted)))
+
+
+@pytest.mark.parametrize("has_gain", [False, True])
+def test_fused_rms_norm_equals_pytorchs(has_gain):
+    norm, x = FusedRMSNorm(6, 1e-3, has_gain).double(), torch.randn(5, 3, 6).double().transpose(0, 1).requires_grad_()
+    for gain in norm.parameters():
+        nn.init.normal_(gain)
+    assert "_RMSNorm" in norm(x).grad_fn.name()
+    assert_same_function(norm(x), F.rms_norm(x, (6,), norm.weight, 1e-3), x, *norm.parameters())
+
+
+def test_fused_squared_relu_follows_its_formula():
+    x = torch.randn(4, 50, requires_grad=True)
+    assert_same_function(fused_squared_relu(x), x.clamp(min=0) ** 2, x)
+
+
+@pytest.mark.parametrize("shape", [(12, 12), (12, 48), (48, 12), (1, 9)])
+@pytest.mark.parametrize(("in_bf16", "tolerance"), [(False, 1e-3), (True, 0.08)])
+def test_newton_schulz_applies_its_polynomial_to_the_singular_values(monkeypatch, shape, in_bf16, tolerance):
+    monkeypatch.setattr(newton_schulz, "multiplies_bf16", lambda _: in_bf16)
+    torch.manual_seed(0)
+    matrices = torch.randn(3, *shape) * torch.tensor([1.0, 100.0, 0.0])[:, None, None]
+    u, values, v = torch.linalg.svd(matrices.double(), full_matrices=False)
+    values /= values.norm(dim=-1, keepdim=True).clamp(min=1e-7)
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    wanted = u @ values.diag_embed() @ v
+    assert (newton_schulz.orthogonalised(matrices) - wanted).norm() < tolerance * wanted.norm()
+
+
+@pytest.mark.parametrize(("pe", "is_causal"), [("rope", True), ("alibi", False)])
+def test_off_the_cpu_the_fused_kernel_gets_the_dropout_and_no_causal_mask(monkeypatch, pe, is_causal):
+    calls = []
+
+    def kernel(q, k, v, mask, rate, is_causal=False, scale=None):
+        calls.append((mask is None, is_causal, rate))
+        return v
+
+    monkeypatch.setattr(F, "scaled_dot_product_attention", kernel)
+    model = accelerate(build_model(model_config(architecture="decoder", layers=1, pe=pe, attention_dropout=0.2), 9))
+    for mode in (True, False):
+        model.to("meta").train(mode)(torch.ones(2, 5, dtype=torch.long, device="meta"))
+    assert calls == [(is_causal, is_causal, 0.2), (is_causal, is_causal, 0.0)]
 
 
 def test_a_kernel_stands_in_only_for_the_shipped_form(monkeypatch):

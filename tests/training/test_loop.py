@@ -6,6 +6,7 @@ import torch
 from attnlab.config.schema import OptimizerConfig
 from attnlab.training.loop import Recorder, train
 from attnlab.training.muon import Muon
+from attnlab.training.optimizers import clip_gradients
 from attnlab.training.schedule import learning_rate
 from attnlab.training.weights import copy_weights
 from tiny import trainer
@@ -50,6 +51,16 @@ def test_muon_follows_pytorchs_which_works_in_bf16(shape):
         for optimizer in optimizers:
             optimizer.step()
     assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
+
+
+@pytest.mark.parametrize("limit", [0.5, 100.0, None])
+def test_clipping_equals_pytorchs(limit):
+    ours, theirs = ([torch.nn.Parameter(torch.zeros(size)) for size in (3, 40, 2)] for _ in range(2))
+    for a, b in zip(ours[:2], theirs[:2], strict=True):
+        a.grad = torch.randn_like(a)
+        b.grad = a.grad.clone()
+    assert clip_gradients(ours, limit) == torch.nn.utils.clip_grad_norm_(theirs, limit or torch.inf)
+    torch.testing.assert_close(*([each.grad for each in side] for side in (ours, theirs)))
 
 
 def test_accumulation_equals_one_large_batch(outputs):

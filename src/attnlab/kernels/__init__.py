@@ -14,9 +14,12 @@ from attnlab.kernels.blockwise_attention import BlockwiseLinear, BlockwiseStride
 from attnlab.kernels.cheap_dropout import CheapDropout
 from attnlab.kernels.chunked_loss import suits_chunks
 from attnlab.kernels.fused_attention import FusedAttention, FusedFullAttention
+from attnlab.kernels.rms_norm import FusedRMSNorm
 from attnlab.kernels.shipped import SHIPPED, is_shipped
+from attnlab.kernels.squared_relu import fused_squared_relu
 from attnlab.model.attention import Attention
 from attnlab.model.base import Model
+from attnlab.model.feed_forward import squared_relu
 from attnlab.model.variants import LinearAttention, Strided, Window
 
 log = logging.getLogger("attnlab")
@@ -25,10 +28,11 @@ log = logging.getLogger("attnlab")
 def accelerate(model: Model) -> Model:
     if model.config.kernels == "textbook":
         return model
-    edited = [file for file in SHIPPED if not is_shipped(file)]
+    squares = [module for module in model.modules() if getattr(module, "activation", None) is squared_relu]
+    edited = [file for file in SHIPPED if not is_shipped(file) and (squares or file != "model/feed_forward.py")]
     for file in edited:
         _say_edited(file)
-    faster: dict[type, type] = {nn.Linear: onednn.OneDnnLinear}
+    faster: dict[type, type] = {nn.Linear: onednn.OneDnnLinear, nn.RMSNorm: FusedRMSNorm}
     if model.config.cheap_dropout:
         faster[nn.Dropout] = CheapDropout
     if "model/attention.py" not in edited:
@@ -45,6 +49,8 @@ def accelerate(model: Model) -> Model:
                 faster |= {Window: BlockwiseWindow, Strided: BlockwiseStrided}
     for module in model.modules():
         module.__class__ = faster.get(type(module), type(module))
+    for module in squares if "model/feed_forward.py" not in edited else ():
+        module.activation = fused_squared_relu  # type: ignore[assignment]
     model.chunks_loss = "model/loss.py" not in edited
     return model
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from attnlab.kernels.cheap_dropout import CheapDropout
+from attnlab.kernels.tiled_attention import tiled_attention
 from attnlab.model.attention import Attention
 from attnlab.model.context import Context
 
@@ -16,6 +18,8 @@ class FusedAttention(Attention):
             return super().attend(q, k, v, visible, bias)
         if self.kernel_suits(k):
             return fused_attention(q, k, v, self.scale, visible, bias, self.dropout_rate)
+        if bias is None and self.tiles_suit(q, k):
+            return tiled_attention(q, k, v, self.scale, visible, self.dropout_rate)
         return unfused_attention(q, k, v, self.scale, visible, bias, self.dropout)
 
     @property
@@ -27,6 +31,10 @@ class FusedAttention(Attention):
         if self.dropout_rate:
             return not (k.is_cpu or k.is_mps)
         return not k.is_cpu or k.element_size() > 2 or k.shape[2] > 512
+
+    def tiles_suit(self, q: Tensor, k: Tensor) -> bool:
+        is_cheap = self.dropout_rate > 0 and isinstance(self.dropout, CheapDropout) and self.dropout.suits(q)
+        return is_cheap and q.ndim == 4 and q.shape[:2] == k.shape[:2] and not torch.is_autocast_enabled("cpu")
 
 
 class FusedFullAttention(FusedAttention):

@@ -45,10 +45,17 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
-    """output_gradient.T @ x. oneDNN copies a transposed left factor, so the narrower one goes there."""
-    if output_gradient.shape[1] <= x.shape[1] or not _suits_onednn(x, x):
-        return product(output_gradient.T, x.T)
-    return product(x.T, output_gradient.T).T
+    """output_gradient.T @ x. oneDNN needs a copy of a transposed left factor, so the narrower one goes there."""
+    if not _suits_onednn(output_gradient.T, x.T):
+        return output_gradient.T @ x
+    if output_gradient.shape[1] <= x.shape[1]:
+        return product(transposed(output_gradient), x.T)
+    return product(transposed(x), output_gradient.T).T
+
+
+def transposed(x: Tensor) -> Tensor:
+    """`x.T.contiguous()`. A channel shuffle is the same permutation, and PyTorch's kernel for it is vectorised."""
+    return F.channel_shuffle(x.reshape(1, 1, 1, -1).permute(0, 3, 1, 2), len(x)).reshape(-1, len(x))
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:

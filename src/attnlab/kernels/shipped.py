@@ -3,7 +3,12 @@
 from attnlab.source import rebinding
 from attnlab.source.snapshot import code_files
 
-SHIPPED = {"model/attention.py": "59e9fef7", "model/variants.py": "7bb7b2d3", "model/loss.py": "2ff33e48"}
+SHIPPED = {
+    "model/attention.py": "59e9fef7",
+    "model/variants.py": "7bb7b2d3",
+    "model/loss.py": "2ff33e48",
+    "model/feed_forward.py": "0106cb12",
+}
 
 
 def is_shipped(file: str) -> bool:

@@ -1,7 +1,6 @@
 """MultiHead(Q, K, V) = Concat(head_1, ..., head_h) W^O, with head_i = Attention(Q W_i^Q, K W_i^K, V W_i^V)."""
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from attnlab import registry
 from attnlab.config.model import ModelConfig
@@ -21,18 +20,20 @@ class MultiHead(nn.Module):
         self.key = nn.Linear(config.d_model, kv_heads * config.key_width, config.bias)
         self.value = nn.Linear(config.d_model, kv_heads * config.value_width, config.bias)
         self.output = nn.Linear(config.heads * config.value_width, config.d_model, config.bias)
+        self.qk_norm = nn.RMSNorm(config.key_width, 1e-6, elementwise_affine=False) if config.qk_norm else None
 
     def queries(self, x: Tensor) -> Tensor:
-        return self.normed(split_heads(self.query(x), self.config.key_width))
+        return split_heads(self.normed(self.query(x)), self.config.key_width)
 
     def keys(self, x: Tensor) -> Tensor:
-        return self.normed(split_heads(self.key(x), self.config.key_width))
+        return split_heads(self.normed(self.key(x)), self.config.key_width)
 
     def values(self, x: Tensor) -> Tensor:
         return split_heads(self.value(x), self.config.value_width)
 
     def normed(self, x: Tensor) -> Tensor:
-        return F.rms_norm(x, x.shape[-1:], eps=1e-6).to(x.dtype) if self.config.qk_norm else x
+        """With `model.qk_norm`, each head's part of x gets a root mean square of 1."""
+        return self.qk_norm(x.unflatten(-1, (-1, self.config.key_width))).flatten(-2).to(x.dtype) if self.qk_norm else x
 
 
 @register("model.sublayers", "attention")

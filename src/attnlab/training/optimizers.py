@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from attnlab import registry
@@ -60,6 +60,15 @@ def build_optimizers(model: Model, config: OptimizerConfig, peak: float) -> tupl
     if rates == doubled and len(set(rates)) == 1:  # the function gave no rate, so this is the optimizer's default
         return optimizers, [1.0] * len(rates)
     return optimizers, [rate / peak for rate in rates]
+
+
+def clip_gradients(parameters: list[nn.Parameter], limit: float | None) -> Tensor:
+    """Scale the gradients down if their joint norm is above the limit. Returns the norm before that."""
+    at_once = not parameters[0].is_mps
+    norm = nn.utils.get_total_norm([each.grad for each in parameters if each.grad is not None], foreach=at_once)
+    if limit and not (norm.is_cpu and norm < limit):  # on a GPU, reading the norm would make the program wait
+        nn.utils.clip_grads_with_norm_(parameters, limit, norm, foreach=at_once)
+    return norm
 
 
 @register("optimizer.name", "adamw")

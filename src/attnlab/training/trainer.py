@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from attnlab.data.batching import Stream, epoch_batches, random_stream
 from attnlab.data.tokens import Split
@@ -25,7 +25,7 @@ from attnlab.training.distributed import ProcessGroup
 from attnlab.training.interrupts import Interrupts
 from attnlab.training.machine import autocast, random_state_kept, seed_everything, wait_for
 from attnlab.training.objective import Objective
-from attnlab.training.optimizers import build_optimizers
+from attnlab.training.optimizers import build_optimizers, clip_gradients
 from attnlab.training.schedule import learning_rate, peak_rate
 from attnlab.training.self_check import Findings
 from attnlab.training.state import TrainState, Weights
@@ -118,9 +118,7 @@ class Trainer:
         for group, factor in zip(groups, self.rate_factors, strict=True):
             group["lr"] = rate * factor
         with measuring_update(self.model, logbook) if logbook and self.config.train.diagnostics else nullcontext():
-            norm = nn.utils.clip_grad_norm_(
-                self.parameters, self.config.optimizer.clip or math.inf, foreach=self.device.type != "mps"
-            )
+            norm = clip_gradients(self.parameters, self.config.optimizer.clip)
             for optimizer in self.optimizers:
                 self.scaler.step(optimizer)  # in fp16, skips the update if a gradient overflowed
         self.scaler.update()
