@@ -1,7 +1,7 @@
 """Carving missing splits, splitting again by shares, and taking subsets. None of it depends on `seed`."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress, islice
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +68,7 @@ def _take(table: pa.Table, order: np.ndarray, limit: int | None) -> Iterator[Row
     """A smaller limit gives a subset of a larger one."""
     keep = np.zeros(len(table), dtype=bool)
     keep[order[:limit]] = True
-    return compress(rows_of(table), keep.tolist())
+    return rows_of(table, keep)
 
 
 def _cut_text(table: pa.Table, shares: dict[str, float], most: int, exact: bool) -> dict[str, Iterator[Row]]:

@@ -1,10 +1,13 @@
 """Rows of text on disk, as Arrow files that are memory-mapped: no step holds a whole corpus in memory."""
 
+import mmap
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
+import numpy as np
 import pyarrow as pa
 
 from attnlab.data.readers.answers import OTHER_ANSWERS
@@ -13,6 +16,7 @@ from attnlab.data.readers.reader import Row
 from attnlab.errors import UserError
 
 BATCH_CHARACTERS = 2_000_000
+_mapped: WeakSet[mmap.mmap] = WeakSet()  # the files behind the open tables
 
 
 def schema(width: int) -> pa.Schema:
@@ -69,11 +73,28 @@ def write_rows(path: Path, rows: Iterable[Row], width: int) -> pa.Table:
 
 
 def open_table(path: Path) -> pa.Table:
-    with pa.memory_map(str(path)) as file:
-        return _without_empty_answers(pa.ipc.open_file(file).read_all())
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    _mapped.add(content)
+    reader, read = pa.ipc.open_file(pa.py_buffer(content)), []
+    for index in range(reader.num_record_batches):
+        read.append(reader.get_batch(index))
+        release_pages()
+    return _without_empty_answers(pa.Table.from_batches(read, reader.schema))
 
 
-def rows_of(table: pa.Table) -> Iterator[Row]:
+def release_pages() -> None:
+    """What is read of a mapped file stays in the process's memory, unless it is given back. The tables stay valid."""
+    for content in list(_mapped) if hasattr(mmap, "MADV_DONTNEED") else ():  # Windows has no such call
+        content.madvise(mmap.MADV_DONTNEED)
+
+
+def rows_of(table: pa.Table, keep: np.ndarray | None = None) -> Iterator[Row]:
+    """`keep` has one truth value for each row. Without it, all rows are kept."""
+    end = 0
     for batch in table.to_batches():
+        start, end = end, end + len(batch)
+        batch = batch if keep is None else batch.filter(keep[start:end])
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        release_pages()
         yield from rows if batch.num_columns < 3 else ((source, target, *(more or ())) for source, target, more in rows)

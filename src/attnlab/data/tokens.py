@@ -13,6 +13,7 @@ from filelock import FileLock
 from attnlab.config.data import Columns
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import SPLITS, Corpus, again_if_deleted, still_staged
+from attnlab.data.store import release_pages
 from attnlab.data.tokenizer import Tokenizer, learn_tokenizer
 from attnlab.files import digest, write_atomically
 from attnlab.runs.plugins import counting, fingerprints
@@ -97,6 +98,7 @@ def _chunks(column: pa.ChunkedArray) -> Iterator[list[str]]:
     rows = max(1, CHUNK_BYTES * len(column) // max(1, column.nbytes))
     for start in range(0, len(column), rows):
         yield column.slice(start, rows).to_pylist()
+        release_pages()
 
 
 def _write_rows(stem: Path, column: pa.ChunkedArray, tokenizer: Tokenizer) -> None:
