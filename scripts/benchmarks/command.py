@@ -9,6 +9,7 @@ from attnlab.config.overrides import prepare
 from attnlab.errors import UserError, suggest
 from attnlab.launch.environment import processor
 from attnlab.training.machine import pick_device
+from benchmarks.preparation import million_pairs
 from benchmarks.race import Conditions
 from benchmarks.runs import launcher, overhead
 from benchmarks.search import beam
@@ -27,6 +28,7 @@ CASES = {
         shakespeare,
         overhead,
         launcher,
+        million_pairs,
     )
 }
 PEERS = {
