@@ -13,14 +13,14 @@ from attnlab.messages import show_messages
 
 DISK_FULL = (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
 COMMANDS = {
-    "train": "train one run, or sweep with -m or study=NAME",
+    "train": "train one run, or many runs with -m or study=NAME",
     "aggregate": "turn runs into tables, plots and verdicts",
     "report": "write a LaTeX report, in English or Chinese",
-    "handin": "gather and check the report, results, data and commands for a course",
+    "handin": "collect and check everything that you hand in for a course",
     "predict": "use a trained model on your own text",
     "evaluate": "score a run again with other settings or data",
-    "export": "write a decoder for Hugging Face transformers",
-    "chat": "try trained models in a browser page",
+    "export": "save a trained decoder in a format that Hugging Face transformers loads",
+    "chat": "try trained models in a browser",
     "data": "list, show, download or pack corpora",
     "doctor": "check the device, packages, fonts, LaTeX and corpora",
 }
@@ -59,7 +59,7 @@ def guarded(program: Callable[[], int]) -> int:
         if (error.name or "attnlab").startswith("attnlab"):
             raise
         message = (
-            f"{sys.executable} lacks the package {error.name}: activate .venv (`bash scripts/run.sh` makes it), "
+            f"{sys.executable} lacks the package {error.name}. Activate .venv (`bash scripts/run.sh` makes it), "
             "or run `python -m pip install -r requirements.txt`."
         )
     except UserError as error:

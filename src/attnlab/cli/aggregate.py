@@ -1,4 +1,4 @@
-"""Turn runs into tables, plots and verdicts: one comparison for each sweep, and a leaderboard for each corpus."""
+"""Turn runs into tables, plots and verdicts. Each sweep gives one comparison, and each corpus one leaderboard."""
 
 import argparse
 import sys
@@ -15,28 +15,40 @@ def parser() -> argparse.ArgumentParser:
         "folders",
         nargs="*",
         metavar="FOLDER",
-        help="outputs folders, run folders or folders of them (default: outputs)",
+        help="the folders in which to look for runs (default: outputs)",
     )
-    add("--runs", "--output-dir", action="append", default=[], metavar="FOLDER", help="the same as FOLDER; repeatable")
-    add("--out", default="results", metavar="FOLDER", help="where to write (default: results)")
+    add("--runs", "--output-dir", action="append", default=[], metavar="FOLDER", help="another way to give a FOLDER")
+    add("--out", default="results", metavar="FOLDER", help="the folder to write to (default: results)")
     add(
         "--where",
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="keep only such runs; A,B allows either; repeatable",
+        help="keep only the runs with this value; KEY=A,B keeps both values; repeat the option to add conditions",
     )
-    add("--metric", metavar="NAME", help="judge by this metric, such as loss or chrf (default: the task's own)")
     add(
-        "--baseline", metavar="KEY=VALUE", help="compare with this variant (default: the study's, else the first swept)"
+        "--metric",
+        metavar="NAME",
+        help="base the verdicts on this metric, such as loss or chrf (default: the task's main score)",
+    )
+    add(
+        "--baseline",
+        metavar="KEY=VALUE",
+        help="make this variant the baseline (default: the study's baseline, or else the first value of the sweep)",
     )
     add(
         "--best-over",
         metavar="KEY",
-        help="first pick each variant's best value of KEY on validation, such as optimizer.lr",
+        help="keep only each variant's best value of KEY, such as optimizer.lr; the best is chosen on validation",
     )
-    add("--plugins", action="append", default=[], metavar="FILE", help="a file with metrics of your own; repeatable")
-    add("--no-plots", action="store_true", help="write no plots or samples, which is much faster")
+    add(
+        "--plugins",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a file with your own metrics; repeat the option for more files",
+    )
+    add("--no-plots", action="store_true", help="skip the plots and samples, which is much faster")
     return parser
 
 
@@ -63,7 +75,7 @@ def main(arguments: list[str]) -> int:
     load_plugins(options.plugins)
     found = collect(options.folders or (["outputs"] if Path("outputs").exists() else []))
     if not found.runs:
-        print(f"No runs in {', '.join(options.folders) or 'outputs'}, so nothing was written. To make some:")
+        print(f"No runs in {', '.join(options.folders) or 'outputs'}, so nothing was written. To train some runs:")
         print(f"  {invocation('train')} -m model.pe=sin,rel,none seed=0,1,2")
         return 0
     add_own_metrics(found.runs.values())

@@ -1,10 +1,10 @@
-"""Try trained models in a browser page, which only this computer can reach."""
+"""Try trained models in a browser. Only this computer can open the page."""
 
 import argparse
 from importlib.resources import files
 from importlib.util import find_spec
 
-from attnlab.cli.options import add_plugins_flag
+from attnlab.cli.options import DEVICE_HELP, RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError
 from attnlab.messages import IN_CHECKOUT, invocation
 
@@ -20,16 +20,10 @@ STREAMLIT_FLAGS = (
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=invocation("chat"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("run", nargs="?", metavar="RUN", help="a run's folder, its id or a unique prefix of it (default: the latest)")
-    add("--port", type=int, metavar="N", help="default: the first free one from 8501")
-    add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
-    add(
-        "--output-dir",
-        "--runs",
-        default="outputs",
-        metavar="FOLDER",
-        help="where runs are looked up (default: outputs)",
-    )
+    add("run", nargs="?", metavar="RUN", help=f"{RUN_HELP} (default: latest)")
+    add("--port", type=int, metavar="N", help="the port of the page (default: the first free port from 8501)")
+    add("--device", default="auto", help=DEVICE_HELP)
+    add_output_dir_flag(parser)
     add_plugins_flag(parser)
     return parser
 
@@ -38,7 +32,7 @@ def main(arguments: list[str]) -> int:
     options = parser().parse_args(arguments)
     if find_spec("streamlit") is None:
         extra = '".[chat]"' if IN_CHECKOUT else "streamlit"
-        raise UserError(f"The chat page needs Streamlit: python -m pip install {extra}")
+        raise UserError(f"The chat page needs Streamlit. Install it with: python -m pip install {extra}")
     if options.port is not None and not 1024 <= options.port <= 65535:
         raise UserError(f"--port {options.port} is out of range. Choose one from 1024 to 65535.")
     from streamlit.web import cli

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from attnlab.config.schema import RunConfig
 
 ACTIONS = {
-    "list": "the corpora, and which of them are in data.root",
-    "show": "sizes, lengths, labels and first examples, as a run reads them",
-    "download": "fetch a corpus into data.root",
-    "pack": "write a corpus as a zip archive that data.root reads back",
+    "list": "list the corpora, and say which of them you already have",
+    "show": "show a corpus as a run reads it: its sizes, lengths, labels and first examples",
+    "download": "download a corpus into the folder data.root",
+    "pack": "write a corpus as one zip archive, for use on another machine",
 }
 
 
@@ -29,9 +29,13 @@ def main(arguments: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("action", choices=ACTIONS)
-    parser.add_argument("overrides", nargs="*", metavar="CORPUS|key=value", help="a corpus, and keys as for training")
-    parser.add_argument("--examples", type=int, default=3, metavar="N", help="show: examples a split (default: 3)")
-    parser.add_argument("--out", type=Path, metavar="FILE.zip", help="pack: the archive (default: the corpus's name)")
+    parser.add_argument("overrides", nargs="*", metavar="CORPUS|key=value", help="a corpus, and any training keys")
+    parser.add_argument(
+        "--examples", type=int, default=3, metavar="N", help="for show: the number of examples per split (default: 3)"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE.zip", help="for pack: the archive to write (default: named after the corpus)"
+    )
     options = parser.parse_intermixed_args(with_output_dir(arguments))
     for file in (each for each in options.overrides if "=" not in each and Path(each).suffix and Path(each).exists()):
         raise UserError(f"For a file of your own, write: {options.action} file data.path={file} task=TASK")
@@ -103,7 +107,7 @@ def show(config: "RunConfig", examples: int) -> None:
             median, most = np.percentile(lengths, [50, 95])
             print(
                 f"  {column}: {lengths.sum(dtype=np.int64):,} characters; "
-                f"a row: median {median:,.0f}, 95% up to {most:,.0f}, longest {lengths.max():,}"
+                f"per row: median {median:,.0f}, 95% up to {most:,.0f}, longest {lengths.max():,}"
             )
         if corpus.labels:
             counts = Counter(label for _, label in rows_of(table))

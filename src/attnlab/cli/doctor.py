@@ -30,9 +30,11 @@ class Finding(NamedTuple):
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        invocation("doctor"), description=__doc__, epilog="Nothing is downloaded. The exit code is 1 after a problem."
+        invocation("doctor"),
+        description=__doc__,
+        epilog="Nothing is downloaded. The exit status is 1 if a problem is found.",
     )
-    parser.add_argument("settings", nargs="*", metavar="key=value", help="keys as for training, such as data.root=DIR")
+    parser.add_argument("settings", nargs="*", metavar="key=value", help="any training keys, such as data.root=DIR")
     return parser
 
 
@@ -61,7 +63,7 @@ def _guarded(check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
     try:
         yield from check()
     except ModuleNotFoundError as error:
-        yield Finding("note", f"Not checked, as the package {error.name} is missing.")
+        yield Finding("note", f"Not checked, because the package {error.name} is missing.")
     except UserError as error:
         yield Finding("problem", str(error))
     except (ImportError, OSError) as error:
@@ -86,7 +88,8 @@ def packages() -> Iterator[Finding]:
         yield Finding("problem", f"Missing: {', '.join(missing)}.\nIn attnlab's folder, run `{install}`.")
     if not (found["tokenizers"] or "0.").startswith("0."):
         yield Finding(
-            "problem", 'This tokenizers cannot learn a vocabulary. Run `python -m pip install "tokenizers<1"`.'
+            "problem",
+            'This version of tokenizers cannot learn a vocabulary. Run `python -m pip install "tokenizers<1"`.',
         )
     if not (found["hydra-core"] or "1.3.").startswith("1.3."):
         yield Finding("problem", 'attnlab needs Hydra 1.3. Run `python -m pip install "hydra-core>=1.3.2,<1.4"`.')
@@ -153,7 +156,7 @@ def corpora(settings: list[str]) -> Iterator[Finding]:
     configs = {name: compose_run([*settings, f"data={name}"]) for name in corpus_names()}
     root = data_root(next(iter(configs.values())))
     yield Finding(
-        "ok", f"Copies are looked for in {root.absolute()}{'' if root.exists() else ', which does not exist'}."
+        "ok", f"attnlab looks for corpora in {root.absolute()}{'' if root.exists() else ', which does not exist'}."
     )
     origins = {name: origin(config) for name, config in configs.items()}
     for name, (is_here, text) in origins.items():

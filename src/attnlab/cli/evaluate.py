@@ -1,10 +1,10 @@
-"""Score a run again, with other decoding settings or on another split or file. Its recorded result stays as it is."""
+"""Score a run again, with other decoding settings or on another split or file. The run itself is not changed."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from attnlab.cli.options import add_plugins_flag
+from attnlab.cli.options import RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError, suggest
 from attnlab.messages import invocation, score_text
 
@@ -21,12 +21,15 @@ EXAMPLES = "examples: decode.beam=1,4,8 | split=validation | data.path=mine.csv 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(invocation("evaluate"), description=__doc__, epilog=EXAMPLES, allow_abbrev=False)
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder, its id or a unique prefix of it, or `latest`")
-    add("settings", nargs="*", metavar="key=value", help=f"any of: {', '.join(KEYS)}")
-    add("--out", default="results/evaluations", metavar="FOLDER", help="for predictions (default: %(default)s)")
+    add("run", metavar="RUN", help=RUN_HELP)
+    add("settings", nargs="*", metavar="key=value", help=f"the keys that you can change: {', '.join(KEYS)}")
     add(
-        "--output-dir", "--runs", default="outputs", metavar="FOLDER", help="where ids are looked up (default: outputs)"
+        "--out",
+        default="results/evaluations",
+        metavar="FOLDER",
+        help="the folder for the predictions (default: %(default)s)",
     )
+    add_output_dir_flag(parser)
     add_plugins_flag(parser)
     return parser
 
@@ -34,7 +37,7 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: list[str]) -> int:
     options, flags = parser().parse_known_intermixed_args(arguments)
     if flags:
-        raise UserError(f"{flags[0]} is not a flag here. Settings are key=value; {EXAMPLES}")
+        raise UserError(f"{flags[0]} is not an option of this command. Write settings as key=value; {EXAMPLES}")
     from attnlab.config.build import show
     from attnlab.files import digest
     from attnlab.runs.identity import slug
@@ -84,12 +87,14 @@ def _read(settings: list[str]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
     for setting in settings:
         key = setting.partition("=")[0]
         if key == "plugins":
-            raise UserError(f"Name a plugin with a flag here: --plugins {setting.partition('=')[2]}")
+            raise UserError(f"This command takes a plugin as an option. Write: --plugins {setting.partition('=')[2]}")
         if key not in KEYS:
             raise UserError(f"{key} cannot be changed after training. {suggest(key, KEYS)}")
         override = parse([setting if key == "split" else prepare(setting)])[0]
         if override.is_sweep_override() and not (key.startswith("decode.") and override.is_discrete_sweep()):
-            raise UserError(f"{setting} has several values, which only a list for a decode. key may. Give one.")
+            raise UserError(
+                f"{setting} has several values. Give one. Only decode. keys take a list, as in decode.beam=1,4."
+            )
         if key.startswith("decode."):
             decode[key[7:]] = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
         else:

@@ -1,9 +1,9 @@
-"""Write a GPT-2-shaped or Llama-shaped decoder, with its tokenizer, as a folder that `transformers` loads."""
+"""Save a decoder with the architecture of GPT-2 or Llama, and its tokenizer, as a folder that `transformers` loads."""
 
 import argparse
 from pathlib import Path
 
-from attnlab.cli.options import add_plugins_flag
+from attnlab.cli.options import RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError
 from attnlab.messages import invocation
 
@@ -11,9 +11,9 @@ from attnlab.messages import invocation
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(invocation("export"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder, its id or a unique prefix of it, or `latest`")
+    add("run", metavar="RUN", help=RUN_HELP)
     add("folder", metavar="FOLDER", help="the folder to write; it must not exist yet")
-    add("--output-dir", "--runs", default="outputs", metavar="FOLDER", help="where ids are found (default: outputs)")
+    add_output_dir_flag(parser)
     add_plugins_flag(parser)
     return parser
 

@@ -1,4 +1,4 @@
-"""Gather and check what you hand in: the report with its sources, tables and curves, the data, and the commands."""
+"""Collect and check what you hand in: the report with its sources, tables and curves, the data, and the commands."""
 
 import argparse
 from pathlib import Path
@@ -18,9 +18,9 @@ def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=invocation("handin"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("report", nargs="?", metavar="REPORT", help=f"the report's folder (default: {' or '.join(USUAL)})")
-    add("--out", default="handin", metavar="FOLDER", help="where to gather it (default: handin)")
-    add("--pdf", type=Path, metavar="FILE", help="the report as you compiled it elsewhere, such as on Overleaf")
-    add("--plugins", action="append", default=[], metavar="FILE", help="the files that you named for the report")
+    add("--out", default="handin", metavar="FOLDER", help="the folder to write to (default: handin)")
+    add("--pdf", type=Path, metavar="FILE", help="a PDF of the report that you compiled elsewhere, such as on Overleaf")
+    add("--plugins", action="append", default=[], metavar="FILE", help="a plugin that the report was written with")
     return parser
 
 
@@ -41,14 +41,14 @@ def main(arguments: list[str]) -> int:
     print(f"Gathering {folder.path}, which covers {', '.join(each.name for each in report.comparisons)}.")
     checked = gather(report, options.pdf or compile_pdf(folder.path), out)
     if options.pdf:
-        checked.advice.append(f"attnlab cannot check that {options.pdf} was compiled from today's {folder.path}.")
+        checked.advice.append(f"attnlab cannot check that {options.pdf} was compiled from the current {folder.path}.")
     for title, lines in (
         ("Before you hand it in, consider this:", checked.advice),
-        ("Put this right:", checked.problems),
+        ("You need to fix this:", checked.problems),
     ):
         if lines:
             print("", title, *(f"- {line}" for line in lines), sep="\n")
-    state = "is not complete yet. What there is so far" if checked.problems else "is complete. It"
+    state = "is not complete yet. The part that is ready" if checked.problems else "is complete. It"
     print(f"\nThe hand-in {state} is in {out}, and {out / 'README.md'} describes it.")
     return 1 if checked.problems else 0
 

@@ -25,7 +25,7 @@ def platform_problem() -> str | None:
             f"Otherwise {COLAB}."
         )
     if system == "Darwin" and _is_before(platform.mac_ver()[0], (14,)):
-        return f"The pinned PyTorch needs macOS 14 or later. Update macOS, or {OLDER_TORCH}."
+        return f"attnlab's PyTorch needs macOS 14 or later. Update macOS, or {OLDER_TORCH}."
     if system == "Windows" and build != "win-amd64":  # an x64 Python on ARM reports the machine as ARM64 too
         return (
             f"pip finds no PyTorch for Windows on ARM or for a 32-bit Python, and this Python is for {build}. "
@@ -37,7 +37,7 @@ def platform_problem() -> str | None:
             return f"PyTorch needs a Linux for x86_64 or aarch64 with glibc, such as Debian. If there is none, {COLAB}."
         if _is_before(version, (2, 28)):
             return (
-                f"The pinned PyTorch needs glibc 2.28, and this Linux has {version}. Use a container, or {OLDER_TORCH}."
+                f"attnlab's PyTorch needs glibc 2.28, and this Linux has {version}. Use a container, or {OLDER_TORCH}."
             )
     return None
 

@@ -1,4 +1,4 @@
-"""Use a trained model on your own text: one output line for each input line."""
+"""Use a trained model on your own text. It prints one output line per input line."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attnlab.cli.options import add_plugins_flag
+from attnlab.cli.options import DEVICE_HELP, RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError
 from attnlab.messages import invocation
 
@@ -24,24 +24,22 @@ SHOWN_LABELS = 5
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=invocation("predict"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder, its id or a unique prefix of it, or `latest`")
-    add("texts", nargs="*", metavar="TEXT", help="inputs, or with --file keys such as data.source=COLUMN")
-    add("--file", help="read the inputs from this file: one per line, or a table as for training")
-    add("--encoding", default="utf-8-sig", help="of the file or standard input (default: UTF-8)")
-    add("--jsonl", action="store_true", help="write JSON Lines: input, output and a classifier's probabilities")
-    add("--greedy", action="store_true", help="always take the likeliest token")
-    add("--beam", type=int, metavar="N", help="beam width (default: the run's own decoding)")
-    add("--length-penalty", type=float, metavar="ALPHA", help="higher favours longer outputs in beam search")
-    add("--temperature", type=float, metavar="T", help="sample; lower is safer, higher more varied")
-    add("--top-k", type=int, metavar="K", help="sample among the K likeliest tokens")
-    add("--top-p", type=float, metavar="P", help="sample among the likeliest tokens with this mass")
-    add("--max-new-tokens", type=int, metavar="N", help="longest output")
-    add("--seed", type=int, default=0, help="for sampling (default: 0)")
-    add("--attention", metavar="FILE", help="draw the heat maps for one input, as .png, .pdf or .svg")
-    add("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
-    add(
-        "--output-dir", "--runs", default="outputs", metavar="FOLDER", help="where ids are looked up (default: outputs)"
-    )
+    add("run", metavar="RUN", help=RUN_HELP)
+    add("texts", nargs="*", metavar="TEXT", help="the inputs; with --file, give keys such as data.source=COLUMN here")
+    add("--file", help="read the inputs from this file, which has one input per line or is a table")
+    add("--encoding", default="utf-8-sig", help="the encoding of the file or of standard input (default: UTF-8)")
+    add("--jsonl", action="store_true", help="print JSON Lines with the input, the output and any probabilities")
+    add("--greedy", action="store_true", help="always take the most likely token")
+    add("--beam", type=int, metavar="N", help="use beam search with this width (default: decode as the run did)")
+    add("--length-penalty", type=float, metavar="ALPHA", help="in beam search, a higher value favours longer outputs")
+    add("--temperature", type=float, metavar="T", help="sample the output; a higher value gives more varied text")
+    add("--top-k", type=int, metavar="K", help="sample from the K most likely tokens")
+    add("--top-p", type=float, metavar="P", help="sample from the most likely tokens whose probabilities add up to P")
+    add("--max-new-tokens", type=int, metavar="N", help="stop an output after N tokens")
+    add("--seed", type=int, default=0, help="the random seed for sampling (default: 0)")
+    add("--attention", metavar="FILE", help="draw the attention for one input in this .png, .pdf or .svg file")
+    add("--device", default="auto", help=DEVICE_HELP)
+    add_output_dir_flag(parser)
     add_plugins_flag(parser)
     return parser
 
@@ -53,7 +51,7 @@ def main(arguments: list[str]) -> int:
 
     if options.greedy:
         if options.beam or options.temperature or options.top_k or options.top_p:
-            raise UserError("--greedy neither samples nor keeps a beam. Choose one way to decode.")
+            raise UserError("--greedy cannot be combined with beam search or sampling. Choose one way to decode.")
         options.beam = 1
     folder = find_run(options.run, options.output_dir)
     if options.attention and Path(options.attention).suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -63,7 +61,7 @@ def main(arguments: list[str]) -> int:
     predictor = Predictor(folder, options.device, load_plugins(options.plugins))
     texts = _inputs(options, predictor)
     if options.attention and (texts is None or len(texts) != 1):
-        raise UserError("--attention draws one input. Give exactly one.")
+        raise UserError("--attention draws the maps of one input. Give exactly one.")
     decode = predictor.decoding({key: getattr(options, key) for key in DECODE_KEYS})
 
     def answer(texts: list[str]) -> None:
@@ -75,7 +73,7 @@ def main(arguments: list[str]) -> int:
     if texts is not None:
         answer(texts)
         return 0
-    log.info(f"{folder.name} ({predictor.config.task}). Type a line; Ctrl-C ends.")
+    log.info(f"{folder.name} ({predictor.config.task}). Type an input and press Enter. Press Ctrl-C to stop.")
     with suppress(EOFError, KeyboardInterrupt):
         while True:
             print("> ", end="", file=sys.stderr, flush=True)
@@ -93,7 +91,7 @@ def _inputs(options: argparse.Namespace, predictor: "Predictor") -> list[str] | 
         key, equals, value = text.partition("=")
         if equals and (key.startswith("decode.") or key in (*DECODE_KEYS, "plugins", "seed", "device")):
             flag = f"--{key.removeprefix('decode.').replace('_', '-')} {value}"
-            log.warning(f"{text} is taken as an input. Settings are flags here, such as {flag}.")
+            log.warning(f"{text} is taken as an input. To use it as a setting, write {flag}.")
     if options.texts or sys.stdin.isatty():
         return options.texts or None
     return read_stream(sys.stdin.buffer.read(), "Standard input", options.encoding)

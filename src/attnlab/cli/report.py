@@ -1,4 +1,4 @@
-"""Write an editable LaTeX report of your comparisons, and compile it where XeLaTeX is installed."""
+"""Write an editable LaTeX report of your comparisons, and compile it if XeLaTeX is installed."""
 
 import argparse
 from dataclasses import fields
@@ -17,7 +17,12 @@ COVER = {
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=invocation("report"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("comparisons", nargs="*", metavar="COMPARISON", help="a study, or a folder name in results/ (default: all)")
+    add(
+        "comparisons",
+        nargs="*",
+        metavar="COMPARISON",
+        help="what to include: a study, or the name of a folder in results/ (default: all)",
+    )
     add("--lang", choices=("en", "zh"), default="en", help="English or Chinese (default: en)")
     add(
         "--runs",
@@ -25,20 +30,20 @@ def parser() -> argparse.ArgumentParser:
         action="append",
         default=[],
         metavar="FOLDER",
-        help="where the runs are; repeatable (default: outputs)",
+        help="the folder in which to look for runs; repeat the option for more folders (default: outputs)",
     )
-    add("--out", metavar="FOLDER", help="where to write (default: results/report-LANG)")
+    add("--out", metavar="FOLDER", help="the folder to write to (default: results/report-LANG)")
     add("--appendix", action="store_true", help="add all settings, tables, plots and listings after the references")
     add("--no-pdf", action="store_true", help="write the LaTeX project without compiling it")
-    add = parser.add_argument_group("the cover, which the report's folder remembers").add_argument
+    add = parser.add_argument_group("the cover (remembered for next time)").add_argument
     for name, meaning in COVER.items():
         add(f"--{name.replace('_', '-')}", metavar="TEXT", help=meaning)
-    add = parser.add_argument_group(f"as for {invocation('aggregate')}").add_argument
-    add("--where", action="append", default=[], metavar="KEY=VALUE", help="keep only such runs; repeatable")
-    add("--metric", metavar="NAME", help="judge by this metric")
-    add("--plugins", action="append", default=[], metavar="FILE", help="a file with metrics of your own; repeatable")
-    add("--baseline", metavar="KEY=VALUE", help="compare with this variant")
-    add("--best-over", metavar="KEY", help="first pick each variant's best value of KEY on validation")
+    add = parser.add_argument_group(f"the same options as for {invocation('aggregate')}").add_argument
+    add("--where", action="append", default=[], metavar="KEY=VALUE", help="keep only the runs with this value")
+    add("--metric", metavar="NAME", help="base the verdicts on this metric")
+    add("--plugins", action="append", default=[], metavar="FILE", help="a file with your own metrics")
+    add("--baseline", metavar="KEY=VALUE", help="make this variant the baseline")
+    add("--best-over", metavar="KEY", help="keep only each variant's best value of KEY, chosen on validation")
     return parser
 
 
@@ -62,7 +67,7 @@ def main(arguments: list[str]) -> int:
     if kept:
         print(f"Kept as you edited them: {', '.join(kept)}.")
     if stock := [name for name in STOCK if name not in kept]:
-        print(f"Stock text, to rewrite in your own words: {', '.join(stock)}.")
+        print(f"Stock text, which you should rewrite in your own words: {', '.join(stock)}.")
     if not folder.cover.get("author"):
         print("The cover names no author: add --author, and --student-number if you have one.")
     if not options.no_pdf and (pdf := compile_pdf(folder.path)):
