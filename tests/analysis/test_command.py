@@ -44,7 +44,7 @@ def test_a_sweep_becomes_tables(outputs, aggregate, read_csv):
     assert len(read_csv("results/runs.csv")) == 9
     for name in ("pe/table.md", "pe/table.tex", "summary.md", "index.html"):
         text = Path("results", name).read_text(encoding="utf-8")
-        assert all(part in text for part in ("12.17", "worse", "Ten times larger.", "uncorrected"))
+        assert all(part in text for part in ("12.17", "worse", "Ten times larger.", "intervals are not adjusted"))
 
 
 def test_no_runs_changes_nothing(aggregate, tmp_path):

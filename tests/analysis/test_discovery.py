@@ -256,7 +256,7 @@ def test_a_key_is_neither_shown_nor_matched_where_it_has_no_effect(outputs, comp
     assert [row.labels["model.norm"] for row in board.rows] == ["post", "n/a"]
     assert board.rows[1].name == "architecture=lstm"
     assert list(select(collect([outputs.root]), "model.pe=sin").runs) == [transformer.name]
-    with pytest.raises(UserError, match="takes effect in none"):
+    with pytest.raises(UserError, match="does not apply to any"):
         select(collect([outputs.root]), "model.window=16")
 
 

@@ -29,7 +29,7 @@ def test_times_are_to_the_lowest_loss_that_every_run_reached(outputs, aggregate,
     assert aggregate()[0] == 0
     assert [float(row["seconds_to_equal_loss"]) for row in read_csv("results/rivals/table.csv")] == [15, 18]
     table = (outputs.root.parent / "results/rivals/table.md").read_text(encoding="utf-8")
-    assert "The equal loss is 3.0000" in table and "time to equal loss (s)" in table
+    assert "validation loss first reached 3.0000" in table and "time to equal loss (s)" in table
 
 
 def test_a_run_of_another_machine_sets_neither_the_loss_nor_a_time(outputs, comparisons):

@@ -31,6 +31,11 @@ def edited(scores, **edits):
     return [{"score": score, "edits": edits} for score in scores]
 
 
+def version(parts):
+    """Arguments for a run that uses this version of a plugin."""
+    return {"code": parts, "edits": {"code": {"fingerprint": "c0de0001", "parts": parts}}}
+
+
 def store(folder, predictions, references):
     for split in ("validation", "test"):
         for kind, lines in (("predictions", predictions), ("references", references)):
@@ -51,12 +56,36 @@ def test_a_shared_learning_rate_is_noted_where_designs_differ(outputs, compariso
     assert ["sweep.tune=optimizer.lr" in said(notes(each)) for each in comparisons()] == [True, False]
 
 
+@pytest.mark.parametrize(("key", "values"), [("model.heads", [4, 8]), ("model.pe", ["sin", "rope"])])
+def test_the_note_on_a_shared_rate_fits_rows_with_one_architecture(outputs, comparisons, key, values):
+    outputs.sweep("one", {key: values}, dict(zip(values, SCORES.values(), strict=True)))
+    (note,) = (each.say() for each in notes(comparisons()[0]) if "learning rate" in each.say())
+    assert note.startswith("The learning rate was not tuned for each row") and "architecture" not in note
+
+
+@pytest.mark.parametrize(
+    ("count", "subset", "overlap"),
+    [
+        (1, "1 training row and 1 test row.", "1 test row or line also occurs"),
+        (1001, "1,001 test rows.", "lines also occur "),
+    ],
+)
+def test_a_count_of_one_takes_the_singular(outputs, comparisons, count, subset, overlap):
+    rows = dict.fromkeys(("train", "validation", "test"), count)
+    edits = {"data.rows": rows, "data.subset": True, "data.overlap": {"test": count}}
+    outputs.sweep("pe", PE, {"sin": [30.0], "rope": ["diverged"]}, seeds=[0], run={"edits": edits})
+    (found,), (board,) = comparisons(), comparisons("leaderboard")
+    assert subset in said(notes(found)) and overlap in said(notes(found))
+    assert "diverged in 1 of 1 run," in said(findings(found))
+    assert ("with 1 test row." in said(notes(board))) == (count == 1)
+
+
 def test_a_best_value_at_the_edge_of_the_sweep_is_a_warning(outputs, comparisons):
     means = {"sin": (20, 30, 25), "rope": (20, 30, 35)}
     scores = {(pe, lr): [means[pe][at]] for pe in means for at, lr in enumerate((0.001, 0.01, 0.1))}
     outputs.sweep("grid", PE | {"optimizer.lr": [0.001, 0.01, 0.1]}, scores, seeds=[0])
     text = said(notes(comparisons(best_over="optimizer.lr")[0]))
-    assert "highest one tried for pe=rope, lr=0.1, so" in text and "share one learning rate" not in text
+    assert "highest one tried for pe=rope, lr=0.1, so" in text and "learning rate was not tuned" not in text
 
 
 def test_unclear_single_runs_get_the_command_of_one_sweep(outputs, comparisons):
@@ -108,13 +137,31 @@ def test_the_record_says_which_way_a_metric_is_better(outputs, comparisons, aggr
     outputs.sweep("pe", PE, SCORES, run={"edits": {"directions": {"bleu": "lower"}}})
     assert comparisons()[0].rows[1].verdict == "worse"
     code, printed = aggregate("--metric", "chrf")
-    assert code == 1 and "cannot carry a verdict" in printed
+    assert code == 1 and "there can be no verdict" in printed
+
+
+@pytest.mark.parametrize("kind", ["code", "singles"])
+@pytest.mark.parametrize(("earlier", "current"), [(1, 3), (3, 1), (1, 2)])
+def test_a_command_that_adds_seeds_is_given_only_if_the_current_plugin_lacks_them(
+    outputs, comparisons, kind, earlier, current
+):
+    for parts, seeds in (("aaaa", range(earlier)), ("bbbb", range(current))):
+        if kind == "code":
+            outputs.sweep("pe", {"model.pe": ["rope"]}, SCORES, seeds=[*seeds], run=version(parts))
+        else:
+            for seed in seeds:
+                outputs.run(SCORES["rope"][seed], seed, {"model.pe": "rope"}, **version(parts))
+    (found,) = comparisons(kind)
+    advised = advice(found)
+    if current == 3:
+        assert not advised.commands
+        assert "aaaa. To add them, restore that version" in said(advised.sentences)
+        assert said(advised.sentences).endswith("seed=0,1,2.")
+    else:
+        assert [command.split()[-1] for command in advised.commands] == ["seed=0,1,2"]
 
 
 def test_a_single_run_of_an_earlier_plugin_gives_a_sweep_no_second_table(outputs, comparisons):
-    def version(parts):
-        return {"code": parts, "edits": {"code": {"fingerprint": "c0de0001", "parts": parts}}}
-
     outputs.run(20.0, settings={"model.pe": "rope"}, **version("aaaa"))
     scores = {"sin": [30, 31, 32], "rope": [{"score": each, **version("bbbb")} for each in (33, 34, 35)]}
     outputs.sweep("pe", {"model.pe": list(scores)}, scores)

@@ -62,7 +62,7 @@ def test_the_commands_of_a_published_study_whose_recipe_and_code_have_changed():
     assert "decode.temperature=0.0" in commands(heads)[0] and planned(*commands(heads)) == claimed(heads.runs)
     assert planned(*run_commands(heads.rows[0].runs)) == claimed(heads.rows[0].runs)
     assert planned(*advice(heads).commands) == claimed(run for run in heads.runs if run.seed == 0)
-    assert "code has changed" in said(heads) and "reuses none of the finished runs (15)" in said(heads)
+    assert "code has changed" in said(heads) and "cannot reuse the 15 finished runs" in said(heads)
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_a_diverged_seed_of_the_baseline_is_replaced(outputs, comparisons):
     today = {"edits": {"code.files": code_files()}}
     outputs.sweep("pe", PE, {"sin": [30, "diverged", 31], "rel": [35, 36, 37]}, run=today)
     (command,) = advice(comparisons()[0]).commands
-    assert command.endswith("-m model.pe=sin,rel seed=0,1,2,3") and said(comparisons()[0]).startswith("A verdict takes")
+    assert command.endswith("-m model.pe=sin,rel seed=0,1,2,3") and said(comparisons()[0]).startswith("A verdict needs")
     outputs.sweep("pe", PE, {"sin": [32], "rel": [38]}, seeds=[3], run=today)
     assert comparisons()[0].rows[1].verdict == "better" and advice(comparisons()[0]) is None
 

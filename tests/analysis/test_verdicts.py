@@ -115,7 +115,10 @@ def test_a_seed_added_to_one_row_leaves_the_other_rows_as_they_were(outputs, com
     (found,) = comparisons()
     _, rel, none = found.rows
     assert (rel.verdict, rel.p_adjusted, rel.level, none.level) == ("better", before.p_adjusted, 0.05, 0.01)
-    assert "Seeds were added to pe=none after a first look, so the level there is 0.01." in said(notes(found))
+    assert (
+        "Seeds were added to pe=none after the first results were known, so there the p value must be below 0.01."
+        in said(notes(found))
+    )
 
 
 def test_unclear_comes_with_the_command_that_adds_seeds(outputs, comparisons):

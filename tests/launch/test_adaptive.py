@@ -327,7 +327,7 @@ def test_matched_models_have_the_baselines_parameters(axis, key, monkeypatch):
 def test_a_row_that_no_width_can_match_runs_as_it_is(messages):
     launcher = sweep("ablation=baseline,no_ffn", "model.d_model=32", "model.heads=32", "sweep.match=parameters")
     assert {job.config.model.d_model for job in launcher.trained} == {32}
-    assert "No width brings ablation=no_ffn" in messages.text and "no width matches" in said(table())
+    assert "No width brings ablation=no_ffn" in messages.text and "no width gives" in said(table())
 
 
 @pytest.mark.slow
@@ -375,3 +375,32 @@ def test_the_table_has_the_version_of_a_plugin_that_was_last_asked_for(here, see
     assert (
         "plugins=" in tables["sweep"].sweep.record["command"] and "plugins" not in tables["sweep"].sweep.record["fixed"]
     )
+
+
+def edited_sweep(here, power, seeds):
+    """The number of runs that it trains, and the tables of code versions by whether they come from seed=auto."""
+    (here / "mine.py").write_text(PLUGIN.format(power=power))
+    gain = lambda config: bleu(config) + 20 * (config.model.pe == "mine")  # noqa: E731
+    trained = sweep("plugins=mine.py", "model.pe=sin,mine", seeds, score=gain).trained
+    tables = [each for each in compare(collect(["outputs"])) if each.kind == "code"]
+    return len(trained), {bool(each.sweep.max_seeds): each for each in tables}
+
+
+@pytest.mark.slow
+def test_advice_on_versions_of_a_plugin_follows_an_edit_that_is_undone(here):
+    edited_sweep(here, 1, "seed=0")
+    advised = advice(edited_sweep(here, 2, "seed=0,1,2")[1][False])
+    assert ([each.key for each in advised.sentences], advised.commands) == (["advice.restore"], [])
+    (command,) = advice(edited_sweep(here, 1, "seed=0")[1][False]).commands
+    assert edited_sweep(here, 1, command.split()[-1])[0] == 2
+
+
+@pytest.mark.slow
+def test_versions_from_automatic_seeds_get_more_seeds_in_a_table_of_their_own(here):
+    edited_sweep(here, 1, "seed=auto")
+    advised = advice(edited_sweep(here, 2, "seed=auto")[1][True])
+    assert ([each.key for each in advised.sentences], advised.commands) == (["advice.list seeds"], [])
+    seeds = f"seed={advised.sentences[0].values['seeds']}"
+    edited_sweep(here, 2, seeds)
+    tables = edited_sweep(here, 1, seeds)[1]
+    assert [[row.n for row in tables[is_auto].rows] for is_auto in (True, False)] == [[3, 3], [10, 10]]

@@ -33,7 +33,7 @@ def test_the_notebook_runs_as_a_script_without_a_main_guard(here):
     environment = {"PYTHONPATH": str(ROOT / "src"), "MPLBACKEND": "agg"}
     done = command(cwd=here, program=[sys.executable, "script.py"], env=environment)
     assert done.returncode == 0, done.stderr
-    assert "LogDistance" in done.stdout and "This rests on 3 seeds" in done.stdout
+    assert "LogDistance" in done.stdout and "This is based on 3 seeds" in done.stdout
     for line in json.loads((here / "table.json").read_bytes()):
         own = [each for each in records("outputs") if each["config"]["model"]["pe"] == line["model.pe"]]
         tuning = [each for each in own if each["config"]["seed"] == 1000]

@@ -77,6 +77,9 @@ CHINESE = {
     "code changed": "训练之后，attnlab 的代码已有改动。",
     "code changed since": "训练时的提交为 {commit}，此后 attnlab 的代码已有改动。",
     "advice.code": "命令只能为当前版本的代码增加种子。要为其他版本增加种子，请先恢复该版本的代码，再执行同一命令。",
+    "advice.restore": "只有旧版本代码的运行需要更多种子：{variants}。请先恢复该版本的代码，再以 seed={seeds} 训练。",
+    "advice.list seeds": "seed=auto 不会为比较代码版本而增加种子。如需比较，请在每个版本下各以 seed={seeds} 运行一次；"
+    "结果将出现在新的对比中。",
     # Notes under a table
     "note.spread": "表中为 n 个随机种子的均值 ± 样本标准差，{direction}。",
     "note.test": "差值在测试集上计算，采用 Welch t 检验；p 值在本表内经 Holm 校正，显著性水平为 {alpha}；"
@@ -104,8 +107,7 @@ CHINESE = {
     "note.matched flops": "各行的宽度经过调整，前向计算量与基线相差不超过 2%。",
     "note.unmatched": "警告：{variants} 在任何宽度下都无法与基线的规模匹配，故未作调整。",
     "note.sizes": "{variants} 的参数量与基线相差超过 5%；sweep.match=parameters 可在同等规模下比较。",
-    "note.shared rate": "结构或优化器不同的各行共用一个学习率，它未必适合每一行；"
-    "sweep.tune=optimizer.lr 可为每一行单独选择。",
+    "note.shared rate": "学习率没有逐行调整，未必适合每一行；加上 sweep.tune=optimizer.lr 可为每一行单独选择。",
     "note.chosen edge": "警告：{variants} 的最优 {key} 是所试取值中的最小值或最大值，更好的取值可能在此范围之外。",
     "note.check future": "警告：{variants} 以 model.check=false 运行。自检结果：{text}",
     "note.check cache": "{variants} 解码时未使用缓存。自检结果：{text}",

@@ -1,4 +1,4 @@
-"""Finding the comparisons in a collection: its sweeps, runs that differ in one thing, and a leaderboard a corpus."""
+"""Finding the comparisons in a collection: its sweeps, runs that differ in one thing, and a leaderboard per corpus."""
 
 import logging
 from collections import Counter
@@ -43,8 +43,8 @@ def compare(
     for sweep in found.sweeps:
         if not metric and _lacks_study_metric(sweep, found):
             log.warning(
-                f"Some runs of {sweep.name} lack its study's metric {sweep.record['metric']}, so it is judged by the "
-                "task's own. If a plugin defines that metric, name the file with --plugins."
+                f"Some runs of {sweep.name} lack its study's metric {sweep.record['metric']}, so the task's main score "
+                "is used instead. If a plugin defines that metric, name the file with --plugins."
             )
         tables = list(_of_sweep(sweep, found, metric_of if metric else _study_metric(sweep, found)))
         comparisons += [each for each in tables if each.every_run]
@@ -119,7 +119,7 @@ def _chosen_metric(every: ValuesView[Run] | list[Run], metric: str | None) -> Me
         raise UserError(f"No finished run has the metric {metric}. {suggest(metric, sorted(scored))} {remedy}")
     if metric and not any(run.direction(metric) for run in every if f"test_{metric}" in run.figures):
         raise UserError(
-            f"It is not known whether a higher or a lower {metric} is better, so it cannot carry a verdict. "
+            f"It is not known whether a higher or a lower {metric} is better, so there can be no verdict. "
             "Choose a metric that the task declares, or register it in a plugin."
         )
     tasks = {run.config["task"] for run in every if f"test_{metric}" in run.figures}

@@ -19,10 +19,10 @@ from attnlab.config.build import show
 POINTS, FEWEST_POINTS, MOST_POINTS = 500_000, 20, 400  # in the whole page, then in one curve
 COST_NAMES = ENGLISH | {"total_seconds": "total time (s)", "peak_memory_mb": "peak memory (MB)"}
 CAUSES = {
-    "diverged": "Its score is not finite.",
+    "diverged": "Its score is NaN or infinite.",
     "failed": "No cause was recorded. See train.log in its folder.",
-    "interrupted": "It was stopped. Its command resumes it.",
-    "running": "It is still training, or its process was ended. Its command resumes it.",
+    "interrupted": "It was stopped. Repeat its command to resume it.",
+    "running": "It is still training, or its process was killed. If it was killed, repeat its command to resume it.",
 }
 
 

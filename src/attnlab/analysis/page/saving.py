@@ -18,7 +18,7 @@ def save(files: dict[str, bytes], out: Path) -> None:
     for name in files:
         if name.lower() not in ours and (out / name).exists() and checksum(out / name) != sums[name]:
             raise UserError(
-                f"{out / name} is in the way, and the aggregator did not write it. "
+                f"{out / name} is in the way. The aggregator did not write it, so it will not overwrite it. "
                 "Move it, or name another folder with --out. Nothing was changed."
             )
     out.mkdir(parents=True, exist_ok=True)
@@ -39,6 +39,6 @@ def _written(out: Path) -> dict[str, str]:
         return dict(read_json(out / WRITTEN)) if (out / WRITTEN).exists() else {}
     except (UserError, TypeError, ValueError) as error:
         raise UserError(
-            f"{out / WRITTEN} is damaged, so it is not known which files there are the aggregator's. "
+            f"{out / WRITTEN} is damaged, so the aggregator cannot tell its own files from yours. "
             f"Move {out} aside, or name another folder with --out."
         ) from error

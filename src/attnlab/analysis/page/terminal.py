@@ -13,6 +13,7 @@ from attnlab.analysis.compare.discover import of_one_sweep
 from attnlab.analysis.page.section import Section, make_section
 from attnlab.analysis.tables.markup import plain
 from attnlab.analysis.tables.tables import Column
+from attnlab.errors import counted
 
 MOST_SECTIONS, MOST_ROWS = 12, 30
 COLOURS = {"better": "green", "worse": "red", "equivalent": "blue", "sees the future": "bold reverse red"}
@@ -42,7 +43,7 @@ def print_sections(sections: list[Section]) -> None:
         for command in section.advised_commands[:MOST_ROWS]:
             console.print(f"  {plain(command)}")
     if len(shown) > MOST_SECTIONS:
-        console.print(f"\nThe page has {len(shown) - MOST_SECTIONS} more, older comparisons.")
+        console.print(f"\nThe results page also has {counted(len(shown) - MOST_SECTIONS, 'older comparison')}.")
 
 
 def _print_table(console: Console, section: Section, columns: list[Column]) -> None:
@@ -57,4 +58,4 @@ def _print_table(console: Console, section: Section, columns: list[Column]) -> N
         table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
     Console(width=10 * width).print(table)
     if (rest := len(section.comparison.rows) - MOST_ROWS) > 0:
-        console.print(f"The page has {rest} more rows.")
+        console.print(f"The results page has {counted(rest, 'more row')}.")

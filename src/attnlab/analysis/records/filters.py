@@ -40,7 +40,7 @@ def select(found: Collection, condition: str) -> Collection:
             raise UserError(f"No run has {condition}. {suggest(typed, seen)}")
         keys = {"code", "study", *GROUPS}.union(*(run.config for run in found.runs.values()))
         if key in keys:
-            raise UserError(f"{key} takes effect in none of these runs. Choose them by another key.")
+            raise UserError(f"{key} does not apply to any of these runs. Use another key with --where.")
         raise UserError(
             f"No run has the key {key}. {suggest(key, sorted(keys.union(*(s.axes for s in found.sweeps))))}"
         )

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from itertools import count, islice
 
 from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.rounds import LEVELS
 from attnlab.analysis.records.run import Sweep
 from attnlab.analysis.tables.commands import exact_sweeps, one_sweep, own_overrides, row_command, sweep_command, without
-from attnlab.analysis.tables.repeating import code_change
+from attnlab.analysis.tables.repeating import code_change, has_current_code
 from attnlab.analysis.tables.wording import Message
 from attnlab.config.build import show
 from attnlab.config.overrides import written
@@ -15,6 +16,7 @@ from attnlab.messages import shell_word
 from attnlab.runs.records import ENOUGH_SEEDS
 
 MANY_SEEDS = 10
+VERSION_COLUMNS = {"code", "plugin code"}
 
 
 @dataclass(frozen=True)
@@ -55,20 +57,41 @@ def _for_listed_seeds(comparison: Comparison) -> Advice | None:
         short = [row for row in needed if row.n + row.counts["diverged"] < needed[row]]
         if not short or any(map(_always_diverged, rows)):
             continue
-        has_versions = {"code", "plugin code"} & set(comparison.columns) or comparison.other_code
+        most, sweep = max(needed[row] for row in short), comparison.sweep
+        seeds = {
+            row: _extended(sweep.seeds, most) if sweep else _extended([run.seed for run in row.runs], needed[row])
+            for row in short
+        }
+        listed = ",".join(map(str, seeds[short[0]]))
+        if sweep and sweep.max_seeds:  # a list of seeds makes another sweep, so no command adds to this table
+            return Advice([Message("advice.list seeds", {"seeds": listed})], [])
+        current = _current_versions(comparison)
+        if not current.intersection(short):
+            return Advice([Message("advice.restore", {"variants": [row.name for row in short], "seeds": listed})], [])
+        has_versions = VERSION_COLUMNS & set(comparison.columns) or comparison.other_code
         by_code = [Message("advice.code")] if has_versions else []
         if open_verdict == "unclear" and (overrides := _as_one_sweep(comparison)):
             return Advice([*by_code, Message("advice.auto")], [sweep_command(overrides, None)])
-        most = max(needed[row] for row in short)
-        if sweep := comparison.sweep:
-            plans = [(one_sweep(sweep, comparison.rows + comparison.discarded), _extended(sweep.seeds, most))]
+        if sweep:
+            plans = [(one_sweep(sweep, comparison.rows + comparison.discarded), seeds[short[0]])]
         else:
-            plans = [
-                (own_overrides(row.runs[0]), _extended([run.seed for run in row.runs], needed[row])) for row in short
-            ]
+            plans = [(own_overrides(row.runs[0]), seeds[row]) for row in short if row in current]
         sentence = Message("advice.replace diverged" if most > wanted else f"advice.{open_verdict}")
         return Advice([*by_code, sentence], list(dict.fromkeys(sweep_command(*plan) for plan in plans)))
     return None
+
+
+def _current_versions(comparison: Comparison) -> set[Row]:
+    """The rows that a command would add to. Of a plugin's versions, that is the one which was used last."""
+    asked = {id for row in comparison.sweep.rows for id in row.runs} if comparison.sweep else set()
+
+    def recency(row: Row) -> tuple[bool, bool, str]:
+        started = max((run.started for run in row.runs), default="")
+        return not row.runs or has_current_code(row.runs), bool(row.ids & asked), started
+
+    others = [key for key in comparison.columns if key not in VERSION_COLUMNS]
+    twins = grouped(comparison.rows, lambda row: tuple(row.labels[key] for key in others))
+    return {max(versions, key=recency) for versions in twins}
 
 
 def _for_lost_baseline(comparison: Comparison) -> Advice | None:

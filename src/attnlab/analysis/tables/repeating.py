@@ -58,10 +58,14 @@ def study_grid(overrides: list[str]) -> dict[str, list[Any]]:
     return dict(study.get("grid") or {}) | {"variant": list(study.get("variants") or ())}
 
 
+def has_current_code(runs: list[Run]) -> bool:
+    """Whether some of the runs were made with attnlab's code as it is now."""
+    return code_files() in [run.record["code"].get("files") for run in runs]
+
+
 def code_change(runs: list[Run]) -> Message | None:
     """None if some of the runs were made with the code that is in place."""
-    made_with = [files for run in runs if (files := run.record["code"].get("files"))]
-    if not made_with or code_files() in made_with:
+    if not any(run.record["code"].get("files") for run in runs) or has_current_code(runs):
         return None
     commits = {(run.record.get("environment") or {}).get("commit") for run in runs}
     latest = (max(runs, key=lambda run: run.started).record.get("environment") or {}) if None not in commits else {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from string import Formatter
 from typing import Any
 
 Words = Mapping[str, str]
@@ -51,112 +52,129 @@ ENGLISH = {
     "finding.always equivalent": "{variant} is equivalent to {baseline}, within the margin of {margin}: "
     "{difference} {metric} on test, with every seed.",
     "finding.rules out both": "The interval rules out a gain of more than {gain} and a loss of more than {loss}.",
-    "finding.rules out no gain": "The interval rules out a loss of more than {loss}, and it shows no gain.",
-    "finding.rules out no loss": "The interval rules out a gain of more than {gain}, and it shows no loss.",
-    "finding.seeds": "This rests on {n} seeds.",
+    "finding.rules out no gain": "The interval contains no gain, and it rules out a loss of more than {loss}.",
+    "finding.rules out no loss": "The interval contains no loss, and it rules out a gain of more than {gain}.",
+    "finding.seeds": "This is based on {n} {n:seed|seeds}.",
     "finding.adjusted": "It ran with {settings}.",
     "finding.larger": "It has {share} more parameters.",
     "finding.smaller": "It has {share} fewer parameters.",
-    "finding.size": "It has {ours} parameters, against {theirs}.",
+    "finding.size": "It has {ours} parameters, and the baseline has {theirs}.",
     "finding.and": "{first} {second}",
     "finding.sees the future": "Warning: {variant} sees the future. Its outputs depend on later tokens, so its scores "
     "are not valid and it cannot win.",
     "finding.mid-round": "{variant} has no verdict against {baseline} yet, because its round of seeds is not complete. "
     "So far the difference is {difference} {metric} on test.",
-    "finding.constant": "{variant} differs from {baseline} by {difference} {metric} on every seed, and the sign test "
-    "needs more seeds for a verdict.",
-    "finding.untested": "{variant} against {baseline} ({difference} {metric}) cannot be tested: "
-    "the scores give no estimate of seed noise.",
-    "finding.too few seeds": "Too few seeds for a verdict on {variant}: it takes three finished runs on each side.",
-    "finding.diverged": "{variant} diverged in {k} of {n} runs, and cannot win.",
-    "finding.same as baseline": "{variant} has the settings of {baseline}, so they share runs and are not tested.",
+    "finding.constant": "{variant} differs from {baseline} by {difference} {metric} with every seed. The sign test is "
+    "used in this case, and it needs more seeds for a verdict.",
+    "finding.untested": "{variant} differs from {baseline} by {difference} {metric}. This cannot be tested, because "
+    "the scores do not vary between seeds.",
+    "finding.too few seeds": "Too few seeds for a verdict on {variant}. A row and its baseline each need three "
+    "finished runs.",
+    "finding.diverged": "{variant} diverged in {k} of {n} {n:run|runs}, and cannot win.",
+    "finding.same as baseline": "{variant} has the same settings as {baseline}, so they share their runs and are not "
+    "tested.",
     "finding.not comparable": "{variant} was not scored in the same way as {baseline}, so they are not compared.",
-    "finding.no baseline": "{variant} has no baseline that was made with the same code and other settings.",
+    "finding.no baseline": "{variant} has no verdict, because no baseline was run with the same code and the same "
+    "other settings.",
     "advice.auto": "To add seeds until each row is settled:",
-    "advice.go on": "Some runs have not finished. To go on:",
-    "advice.more rounds": "To go on, up to {seeds} seeds:",
-    "advice.unclear": "To go to ten seeds:",
-    "advice.too few seeds": "To go to three seeds:",
-    "advice.replace diverged": "A verdict takes three finished runs. To replace the baseline's diverged seeds:",
+    "advice.go on": "Some runs have not finished. To continue:",
+    "advice.more rounds": "To continue with up to {seeds} seeds:",
+    "advice.unclear": "To increase the number of seeds to ten:",
+    "advice.too few seeds": "To increase the number of seeds to three:",
+    "advice.replace diverged": "A verdict needs three finished runs. To replace the baseline's diverged seeds:",
     "advice.other baseline": "The baseline diverged with every seed. To compare with another variant, aggregate with "
     "--baseline {option}.",
     "advice.tune": "To give each row its own learning rate:",
-    "advice.trains again": "So the next command reuses none of the finished runs ({count}): it trains every seed anew.",
+    "advice.trains again": "So the next command cannot reuse the {count} finished {count:run|runs}. It trains every "
+    "seed again.",
     "code changed": "attnlab's code has changed since this was trained.",
     "code changed since": "This was trained at commit {commit}, and attnlab's code has changed since.",
-    "advice.code": "A command adds seeds only to the version of the code that is in place. "
-    "For another version, put its code back and repeat the command.",
+    "advice.code": "The next command adds seeds only for the current version of the code. To add seeds for an earlier "
+    "version, restore its code and repeat the command.",
+    "advice.restore": "Only the runs of earlier code need more seeds: {variants}. To add them, restore that version "
+    "of the code, and then train with seed={seeds}.",
+    "advice.list seeds": "seed=auto does not add seeds to compare versions of the code. For that, run the sweep with "
+    "seed={seeds}, once with each version. The result appears in a new comparison.",
     # Notes under a table
-    "note.spread": "Mean ± sample standard deviation over n seeds; {direction}.",
-    "note.test": "Differences are on test, by Welch's t-test. The p values are Holm-adjusted over this table and "
-    "judged at {alpha}; intervals are uncorrected. Verdicts cover seed noise on this test set, not other data.",
-    "note.added seeds": "Seeds were added to {variants} after a first look, so the level there is {alpha}.",
-    "note.rounds": "Seeds were added in rounds that end at {seeds} seeds, until a row was settled. Differences are on "
-    "test, by the paired t-test over the seeds that a row shares with its baseline, so they can differ from the "
-    "difference of the two means. The best row is also chosen by its paired difference, on validation. "
-    "The p values are Holm-adjusted "
-    "over this table and judged at {levels} in these rounds. An interval's confidence is 1 minus twice the level of "
-    "the row's last round. Verdicts cover seed noise on this test set, not other data.",
+    "note.spread": "Scores are the mean ± the sample standard deviation over n seeds; {direction}.",
+    "note.test": "Differences are between test scores, and are tested with Welch's t-test. The p values are adjusted "
+    "over this table with Holm's method, and must be below {alpha} for a verdict. The intervals are not adjusted. A "
+    "verdict accounts for seed noise on this test set, and says nothing about other data.",
+    "note.added seeds": "Seeds were added to {variants} after the first results were known, so there the p value must "
+    "be below {alpha}.",
+    "note.rounds": "Seeds were added in rounds until each row was settled. The rounds end at {seeds} seeds, and their "
+    "significance levels are {levels}. Each row's test scores are compared with the baseline's on the same seeds, "
+    "with the paired t-test. So a difference may not equal the difference of the two means. The best row is also "
+    "chosen by paired differences, on validation. The p values are adjusted over this table with Holm's method. The "
+    "confidence of an interval is 1 minus twice the level of the row's last round. A verdict accounts for seed noise "
+    "on this test set, and says nothing about other data.",
     "note.margin": "A row is equivalent if its whole interval is within {margin} of the baseline's {metric}.",
-    "note.learnt nothing": "Warning: these scores are smaller than the margin, so equivalence only says that neither "
-    "model has learnt the task. Train for longer.",
-    "note.no margin": "No row can be called equivalent, because {metric} has no default margin. sweep.margin sets one.",
-    "note.relative": "Perplexity is tested on a log scale, so its differences are percentages of the baseline's.",
+    "note.learnt nothing": "Warning: these scores are smaller than the margin. So the verdict equivalent only means "
+    "that neither model has learnt the task. Train for longer.",
+    "note.no margin": "No row can be called equivalent, because {metric} has no default margin. Set one with "
+    "sweep.margin.",
+    "note.relative": "Perplexity is tested on a log scale, so each difference is a percentage of the baseline's "
+    "perplexity.",
     "note.constant": "Every seed gave the same difference for {variants}, so the sign test replaces the t-test there.",
-    "note.other rounds": "The seeds were chosen for another metric, baseline or set of rows, so some rows may lack the "
-    "seeds that would settle them.",
-    "note.bootstrap": "Test-set noise is a 95% paired bootstrap interval over the test examples. It leaves out the "
-    "noise between seeds, so it is not a verdict.",
+    "note.other rounds": "The number of seeds was chosen for another metric, baseline or set of rows. So some rows "
+    "may have too few seeds to be settled.",
+    "note.bootstrap": "Test-set noise shows how much a difference depends on the choice of test examples (a 95% "
+    "paired bootstrap interval). It ignores the noise between seeds, so it is not a verdict.",
     "note.tuned": "Each row has its own {key}, chosen on validation among values that differ by factors of two. The "
     "tuning runs have seed {seed}, and do not count in n.",
-    "note.tuning edge": "Warning: for {variants}, the best {key} does not have a worse value on both sides, so a "
-    "better one may exist. Tuning tries at most {most} values; give {key} another value to start from.",
+    "note.tuning edge": "Warning: for {variants}, the best {key} is not between two worse values, so a better one may "
+    "exist. Tuning tries at most {most} values. Set {key} to start from another value.",
     "note.tuning diverged": "Warning: every value of {key} diverged for {variants}, so the starting value was kept.",
     "note.tuning failed": "A tuning run failed for {variants}.",
     "note.tuning waiting": "Tuning has not finished for {variants}.",
-    "note.tuning skipped": "{key} is not tuned for {variants}: there it does not apply, is fixed by the variant, or is "
-    "not a positive number.",
+    "note.tuning skipped": "{key} is not tuned for {variants}. Either the key does not apply there, or the variant "
+    "sets it, or its value is not a positive number.",
     "note.matched parameters": "Rows are resized to within 2% of their baseline's number of parameters.",
     "note.matched flops": "Rows are resized to within 2% of their baseline's FLOPs in a forward pass.",
-    "note.unmatched": "Warning: no width matches the baseline's size for {variants}, so the width was not changed.",
-    "note.sizes": "The number of parameters differs from the baseline's by more than 5% for {variants}. "
-    "sweep.match=parameters compares at equal size.",
-    "note.shared rate": "Rows that differ in architecture or optimizer share one learning rate, which may suit only "
-    "some of them. sweep.tune=optimizer.lr gives each row its own.",
+    "note.unmatched": "Warning: for {variants}, no width gives the baseline's size, so the width was not changed.",
+    "note.sizes": "The number of parameters differs from the baseline's by more than 5% for {variants}. To compare "
+    "models of equal size, add sweep.match=parameters.",
+    "note.shared rate": "The learning rate was not tuned for each row, so it may suit some rows better than others. "
+    "To give each row its own, add sweep.tune=optimizer.lr.",
     "note.chosen edge": "Warning: the best {key} is the lowest or highest one tried for {variants}, so a better value "
     "may lie outside the sweep.",
     "note.check future": "Warning: {variants} ran with model.check=false. The self-check says: {text}",
     "note.check cache": "{variants} decoded without the cache. The self-check says: {text}",
     "note.check warnings": "The self-check warns about {variants}: {text}",
-    "note.edited": "The plugin of {variants} was edited. This table has the version that was last asked for; the "
-    "comparison of code versions has the others.",
+    "note.edited": "The plugin of {variants} was edited. This table shows the version that the latest command used. "
+    "The other versions are in the comparison of code versions.",
     "note.within": "Each row is compared with the baseline that has the same {keys}.",
-    "note.ranked": "Ranked on validation, among runs scored alike on {test} test rows. A rank is not a verdict.",
+    "note.ranked": "The rows are ranked by validation score. All were scored in the same way, with {test} test "
+    "{test:row|rows}. A higher rank may be due to seed noise, so it is not a verdict.",
     "note.vocabulary": "These runs share one vocabulary: {tokenizer}, {size} tokens.",
-    "note.vocabularies": "These runs have {count} different vocabularies. Losses, their curves, perplexities, token "
-    "accuracies and tokens/s compare only under one.",
+    "note.vocabularies": "These runs have {count} different vocabularies. Losses, loss curves, perplexities, token "
+    "accuracies and tokens/s can be compared only between runs with the same vocabulary.",
     "note.usual": "Unless its name says otherwise, a variant has {settings}.",
     "note.chosen": "Each variant has its best {key}, chosen on validation.",
-    "note.discarded": "Runs at other values of {key} that gave no score: {counts}.",
-    "note.baseline diverged": "The baseline {variant} diverged: only its finished runs count. "
-    "--baseline chooses another.",
+    "note.discarded": "Some runs with other values of {key} gave no score: {counts}.",
+    "note.baseline diverged": "The baseline {variant} diverged, so only its finished runs count. To choose another "
+    "baseline, use --baseline.",
     "note.shared": "{variants} have equal settings and share their runs.",
-    "note.evaluations": "These rows were not all scored alike (held-out text, task, loss mask, casing, BLEU signature "
-    "or vocabulary). Only those that were are compared.",
+    "note.evaluations": "These rows were not all scored in the same way. They differ in the validation or test text, "
+    "the task, the tokens in the loss, lower-casing, the BLEU signature or the vocabulary. Only rows that agree in "
+    "all of these are compared.",
     "note.synthetic": "{corpus} is synthetic: results on real text may differ.",
-    "note.subset": "A subset of {corpus} was used: {train} training rows and {test} test rows.",
-    "note.subset of some": "A subset of {corpus}, with {train} training rows and {test} test rows, was used in {count} "
-    "of the {total} runs: {variants}.",
-    "note.overlap": "Up to {count} test rows or lines also occur in the training text of a run, its parent or teacher.",
-    "note.versions": "The runs come from {count} versions of the code, which are not pooled.",
-    "note.other code": "Version of the code: {versions}. The baseline was also run with {others}: "
-    "see the comparison of code versions.",
-    "note.mixed": "Mixed code: stale=keep pooled or resumed runs across versions of the code.",
+    "note.subset": "A subset of {corpus} was used: {train} training {train:row|rows} and {test} test {test:row|rows}.",
+    "note.subset of some": "A subset of {corpus}, with {train} training {train:row|rows} and {test} test "
+    "{test:row|rows}, was used in {count} of the {total} runs: {variants}.",
+    "note.overlap": "Up to {count} test {count:row or line also occurs|rows or lines also occur} in the training text "
+    "of a run, or of the model that it was fine-tuned or distilled from.",
+    "note.versions": "The runs come from {count} versions of the code. Different versions are not averaged together.",
+    "note.other code": "Version of the code: {versions}. The baseline was also run with {others}. Those runs are in "
+    "the comparison of code versions.",
+    "note.mixed": "Mixed code: because of stale=keep, runs from different versions of the code were averaged "
+    "together, or a run was resumed with another version.",
     "note.machine": "Times are from {hardware}; device: {device}, threads: {threads}, jobs at once: {jobs}.",
-    "note.machines": "Runs under other hardware, threads or concurrency ({count}) are left out of the times.",
-    "note.equal loss": "The equal loss is {loss}, the lowest validation loss that every run reached. Times to it are "
-    "interpolated between validations.",
-    "note.signature": "Signature: {signature}",
+    "note.machines": "The times leave out {count} {count:run|runs} with other hardware, or with another number of "
+    "threads or of jobs at once.",
+    "note.equal loss": "The time to equal loss is the training time until the validation loss first reached {loss}. "
+    "This is the lowest loss that every run reached. The time is interpolated between validations.",
+    "note.signature": "sacreBLEU signature: {signature}",
     "note.published": "Published figures: {source} {note}",
     "higher": "higher is better",
     "lower": "lower is better",
@@ -166,7 +184,7 @@ ENGLISH = {
     "table.details": "Other scores and costs",
     "table.tuning": "Validation {metric} for each {key} that was tried; * marks the one chosen",
     "table.changes": "What differs from the baseline",
-    "table.published": "Beside the published figures",
+    "table.published": "Comparison with the published figures",
     "table.classes": "Test scores by class of {variant}, mean over seeds",
     "table.samples": "Sample outputs, from each variant's first seed",
     **{word: word for word in ("n", "rank", "variant", "verdict", "difference", "settings", "figure", "input")},
@@ -224,10 +242,11 @@ ENGLISH = {
     "attention.decoder": "decoder self-attention",
     "attention.cross": "cross-attention",
     "other variants": "the other variants ({count})",
-    "plot.off scale": "{caption} Orange cells are over ten times the best score, and are left out of the scale.",
-    "plot.comparison": "Test {metric}: a dot for each seed, a bar at the mean.",
-    "plot.differences": "Paired difference from the baseline in test {metric}, with its interval. Any grey band is "
-    "the margin.",
+    "plot.off scale": "{caption} Orange cells are more than ten times the best score, and are left out of the colour "
+    "scale.",
+    "plot.comparison": "Test {metric}. Each dot is one seed, and the bar is their mean.",
+    "plot.differences": "Paired difference from the baseline in test {metric}, with its interval. If there is a grey "
+    "band, it shows the margin.",
     "plot.curves": "Learning curves: mean over seeds, with a band of one standard deviation.",
     "plot.optimization": "Learning rate, and gradient norm before clipping.",
     "plot.sensitivity": "Test {metric} against {key}: mean and standard deviation over seeds.",
@@ -237,9 +256,20 @@ ENGLISH = {
     "plot.lengths": "Test {metric} against length: mean and standard deviation over seeds.",
     "plot.logged": "{name} in each module, with one line per run. A cross marks the last value of a run that diverged.",
     "plot.bars": "Validation and test {metric}: mean and standard deviation over seeds.",
-    "plot.confusion": "Confusion matrix of {variant} on test, summed over seeds (n = {n}), shaded by share of the row.",
+    "plot.confusion": "Confusion matrix of {variant} on test, summed over seeds (n = {n}). The colour of a cell shows "
+    "its share of the row.",
     "plot.attention": "{variant}, seed {seed}: {attention}. Rows are queries, columns are keys.",
 }
+
+
+class _WithPlurals(Formatter):
+    """`{n} {n:row|rows}` gives "1 row" and "2 rows"."""
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        singular, bar, plural = format_spec.partition("|")
+        if not bar:
+            return super().format_field(value, format_spec)
+        return singular if str(value) == "1" else plural
 
 
 @dataclass(frozen=True)
@@ -253,7 +283,7 @@ class Message:
         values = {name: _fill(value, words) for name, value in self.values.items()}
         if "metric" in values:
             values["metric"] = _metric_name(values["metric"], words)
-        return words[self.key].format(**values).strip()
+        return _WithPlurals().format(words[self.key], **values).strip()
 
 
 def _metric_name(metric: str, words: Words) -> str:

@@ -13,20 +13,20 @@ function runView(run) {
   const places = run.places.map(([name, title]) => element("a", { href: `#in-${encodeURIComponent(name)}` }, title));
   const curves = run.curves?.length
     ? element("div", { class: "plots" }, run.curves.map(curve))
-    : element("p", { class: "quiet" }, run.curves ? "It has logged no values." : "The page was made with --no-plots.");
+    : element("p", { class: "quiet" }, run.curves ? "This run has logged no values." : "There are no curves, because the page was made with --no-plots.");
   const defaults = element("details", {}, element("summary", {}, "The other settings"), table(Object.entries(variant.defaults)));
   return [
     element("h1", {}, `${run.name}, seed ${run.seed}`),
     element("p", {}, element("code", {}, run.id)),
     run.cause && element("p", { class: "warning" }, `${run.status}: ${run.cause}`),
     element("p", { class: "seeds" }, "Seeds: ", seeds),
-    places.length && element("p", { class: "places" }, "It is in: ", places),
+    places.length && element("p", { class: "places" }, "Comparisons with this run: ", places),
     run.warnings.length && part("Warnings", element("ul", {}, run.warnings.map((text) => element("li", {}, text)))),
     run.scores.length && part("Scores", table(run.scores, ["metric", "validation", "test"])),
     part("Curves and logged values", curves),
     part(
       "To repeat",
-      variant.change && element("p", { class: "quiet" }, `${variant.change} With today's code the scores may differ.`),
+      variant.change && element("p", { class: "quiet" }, `${variant.change} With the current code, the scores may differ.`),
       element("pre", {}, run.command),
     ),
     element(
