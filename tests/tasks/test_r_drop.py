@@ -7,6 +7,7 @@ import attnlab
 from attnlab.config.build import changed
 from attnlab.config.checks import check
 from attnlab.config.schema import RunConfig
+from attnlab.runs.composer import compose_run
 from tiny import colour_data, trainer
 
 
@@ -41,3 +42,7 @@ def test_r_drop_does_not_go_with_a_teacher():
                 RunConfig(), {"train.r_drop": 5, "distill.teacher": "earlier", "train.epochs": 1, "train.batch_size": 1}
             )
         )
+
+
+def test_r_drop_is_off_without_dropout():
+    assert [compose_run(["train.r_drop=5", f"model.dropout={each}"]).train.r_drop for each in (0.1, 0)] == [5, 0]

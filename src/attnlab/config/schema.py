@@ -25,6 +25,10 @@ GENERATES = wanted_by("task", "decode.temperature")
 ANSWERS = wanted_by("task", "decode.beam")
 SAMPLES = When("decode.temperature above 0", lambda run: run.decode.temperature > 0)
 BEAM = When("decode.beam above 1", lambda run: run.decode.beam > 1)
+DROPS = When(
+    "runs with dropout",  # a user's part may have its own
+    lambda run: run.model.dropout or run.model.attention_dropout or run.model.ffn_dropout or run.plugin_parts,
+)
 TAUGHT = When("runs with distill.teacher", lambda run: run.distill.teacher is not None)
 
 
@@ -60,7 +64,7 @@ class TrainConfig:
     )  # fmt: skip
     label_smoothing: float = setting(0.0, "In the training objective, never in a reported loss", at_least=0, below=1)
     r_drop: float = setting(
-        0.0, "R-Drop: how strongly two passes with different dropout must agree. 0 is off", at_least=0
+        0.0, "R-Drop: how strongly two passes with different dropout must agree. 0 is off", at_least=0, when=DROPS
     )
     precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
     eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
