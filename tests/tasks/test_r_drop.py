@@ -11,10 +11,12 @@ from attnlab.runs.composer import compose_run
 from tiny import colour_data, trainer
 
 
-@pytest.mark.parametrize("task", ["translation", "classification"])
-def test_r_drop_follows_the_papers_formula(outputs, tmp_path, monkeypatch, task):
-    monkeypatch.setattr("attnlab.tasks.r_drop.chunk_rows", lambda classes: 8)
-    data = colour_data(tmp_path, task)
+@pytest.mark.parametrize(
+    ("task", "kernels"), [("translation", "fast"), ("translation", "textbook"), ("classification", "fast")]
+)
+def test_r_drop_follows_the_papers_formula(outputs, tmp_path, monkeypatch, task, kernels):
+    monkeypatch.setattr("attnlab.kernels.chunked_loss.chunk_rows", lambda classes: 8)
+    data = [*colour_data(tmp_path, task), f"model.kernels={kernels}"]
     made = trainer(outputs, *data, "train.r_drop=5", "train.label_smoothing=0.1", "model.dropout=0.3")
     batch, outputs_seen = made.task.collate(made.splits["train"], np.arange(6), 0), []
     made.model.register_forward_hook(lambda model, inputs, output: outputs_seen.append(output))

@@ -17,14 +17,29 @@ def suits_chunks(head: nn.Linear) -> bool:
     return is_plain and head.weight.is_cpu and head.weight.dtype != torch.float64
 
 
-def chunked_cross_entropy(hidden: Tensor, head: nn.Linear, targets: Tensor, smoothing: float = 0.0) -> Loss:
-    """`plain_cross_entropy` of `head(hidden)`. hidden: (N, D); targets: (N,)."""
+def chunked_cross_entropy(
+    hidden: Tensor, head: nn.Linear, targets: Tensor, smoothing: float = 0.0, agreement: float = 0.0
+) -> Loss:
+    """`plain_cross_entropy` of `head(hidden)`. hidden: (N, D); targets: (N,).
+
+    For R-Drop, rows 2i and 2i + 1 are a pair, and `agreement` is the weight of their KL(p || q) + KL(q || p).
+    """
     dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else hidden.dtype
-    return Loss(*_ChunkedCrossEntropy.apply(hidden.to(dtype), head.weight.to(dtype), targets, smoothing))
+    return Loss(*_ChunkedCrossEntropy.apply(hidden.to(dtype), head.weight.to(dtype), targets, smoothing, agreement))
 
 
 def chunk_rows(classes: int) -> int:
     return max(FEWEST_ROWS, CHUNK_LOGITS // classes // 64 * 64)
+
+
+def add_divergence_gradient(probabilities: Tensor, difference: Tensor, weight: float) -> Tensor:
+    """Returns sum (p - q) d, where the logits differ by d. Its gradient for p's logits is p - q + p (d - p . d)."""
+    p, q = probabilities[0::2], probabilities[1::2]
+    gap, p_d, q_d = p - q, p * difference, q * difference
+    p_mean, q_mean = p_d.sum(dim=-1, keepdim=True), q_d.sum(dim=-1, keepdim=True)
+    p.add_(p_d.addcmul_(p, p_mean, value=-1).add_(gap), alpha=weight)
+    q.sub_(q_d.addcmul_(q, q_mean, value=-1).add_(gap), alpha=weight)
+    return (p_mean.float() - q_mean.float()).sum()
 
 
 class _ChunkedCrossEntropy(torch.autograd.Function):
@@ -32,17 +47,20 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float
+        context: Any, hidden: Tensor, weight: Tensor, targets: Tensor, smoothing: float, agreement: float
     ) -> tuple[Tensor, Tensor]:
-        log_normaliser = torch.zeros(())
+        log_normaliser, divergence = torch.zeros(()), torch.zeros(())
         hidden_gradients, gradient = [], None
         for chunk in hidden.split(chunk_rows(len(weight))):
             rows, real = round_rows(chunk), len(chunk)
             logits = product(rows, weight)
             largest = logits[:real].amax(dim=-1).float()
+            difference = logits[:real:2] - logits[1:real:2] if agreement else None
             probabilities = torch.softmax(logits, dim=-1, out=logits)
             # log Z = logit - log(probability) for any class, and the likeliest cannot underflow.
             log_normaliser += (largest - probabilities[:real].amax(dim=-1).float().log()).sum()
+            if difference is not None:
+                divergence += add_divergence_gradient(probabilities[:real], difference, agreement)
             hidden_gradients.append(product(probabilities, weight.T)[:real])
             share = weight_gradient(probabilities, rows)
             gradient = share.float() if gradient is None else gradient.add_(share)
@@ -59,9 +77,9 @@ class _ChunkedCrossEntropy(torch.autograd.Function):
         context.save_for_backward(torch.cat(hidden_gradients) - expected, gradient)
         nll = log_normaliser - (hidden * target_rows).sum()
         context.mark_non_differentiable(nll)
-        return log_normaliser - (hidden * expected).sum(), nll
+        return log_normaliser - (hidden * expected).sum() + agreement * divergence, nll
 
     @staticmethod
-    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(context: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         hidden_gradient, gradient = context.saved_tensors
-        return hidden_gradient * scale, gradient * scale, None, None
+        return hidden_gradient * scale, gradient * scale, None, None, None

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from attnlab.kernels.chunked_loss import chunk_rows
+from attnlab.kernels.chunked_loss import chunked_cross_entropy, suits_chunks
 from attnlab.model.base import Model
 from attnlab.model.loss import Loss, plain_cross_entropy
 from attnlab.tasks.base import Task
@@ -20,14 +20,13 @@ def r_drop_loss(task: Task, model: Model, batch: Batch) -> Loss:
     twice = replace(batch, inputs=tuple(torch.cat([each, each]) for each in batch.inputs), scored=None)
     hidden = task.hidden(model, twice).unflatten(0, (2, -1))
     hidden = hidden if batch.scored is None else hidden.index_select(1, batch.scored)  # (2, N, D)
+    pairs, targets = hidden.transpose(0, 1).flatten(0, 1), batch.targets[:, None].expand(-1, 2).flatten()
 
-    rows = chunk_rows(model.head.out_features) // 2 if hidden.is_cpu else hidden.shape[1]  # so logits fit a CPU's cache
-    objective = nll = hidden.new_zeros((), dtype=torch.float32)
-    for states, targets in zip(hidden.split(rows, dim=1), batch.targets.split(rows), strict=True):
-        logits = model.head(states.flatten(0, 1)).float()
-        own = plain_cross_entropy(logits, targets.repeat(2), train.label_smoothing)
-        (a, b), (p, q) = logits.chunk(2), logits.softmax(dim=-1).chunk(2)
-        # KL(p || q) + KL(q || p) = sum (p - q)(log p - log q). The normalisers cancel, since p - q sums to 0.
-        divergence = ((p - q) * (a - b)).sum()
-        objective, nll = objective + own.objective + train.r_drop * divergence / 2, nll + own.nll
-    return Loss(objective / 2, nll / 2)
+    if model.chunks_loss and suits_chunks(model.head):
+        both = chunked_cross_entropy(pairs, model.head, targets, train.label_smoothing, train.r_drop / 2)
+        return Loss(both.objective / 2, both.nll / 2)
+    logits = model.head(pairs).float()
+    both, probabilities = plain_cross_entropy(logits, targets, train.label_smoothing), logits.softmax(dim=-1)
+    # KL(p || q) + KL(q || p) = sum (p - q)(log p - log q). The normalisers cancel, since p - q sums to 0.
+    divergence = ((probabilities[0::2] - probabilities[1::2]) * (logits[0::2] - logits[1::2])).sum()
+    return Loss((both.objective + train.r_drop * divergence / 2) / 2, both.nll / 2)
