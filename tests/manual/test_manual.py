@@ -20,7 +20,7 @@ from attnlab.launch.grid import arguments_of, expand
 from attnlab.model.attention import attention
 from attnlab.model.context import Context
 from attnlab.runs.composer import Composer
-from tiny import ROOT, TINY, command, records
+from tiny import ROOT, TINY, command, model_config, records
 
 PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md")), ROOT / "results/published/README.md"]
 
@@ -35,9 +35,27 @@ def blocks(text, language):
 
 def commands(text):
     """(command, arguments) for each line that starts one of attnlab's commands."""
-    pattern = r"^python (?:src|scripts)/(main|aggregate|report|handin|predict|evaluate|chat|data)\.py(.*)"
+    pattern = r"^python (?:src|scripts)/(main|aggregate|report|handin|predict|evaluate|chat|data|doctor)\.py(.*)"
     found = re.findall(pattern, "".join(blocks(text, "")), re.M)
     return [(name.replace("main", "train"), shlex.split(rest, comments=True)) for name, rest in found]
+
+
+def save_plugins(text):
+    """Each Python block of the page, under the name in its first line."""
+    for code in blocks(text, "python"):
+        Path(re.match(r"# (\w+\.py)\n", code)[1]).write_text(code, encoding="utf-8")
+
+
+def follow(name, capsys):
+    """Runs the page's commands in order, with tiny models and one seed, and returns what they printed."""
+    save_plugins(page(name))
+    for program, arguments in commands(page(name)):
+        if program == "train":
+            keys = {each.partition("=")[0] for each in TINY} | {"seed", "sweep.tune"}
+            arguments = [each for each in arguments if each.partition("=")[0] not in keys] + [*TINY, "seed=0"]
+            arguments += ["hydra/launcher=basic"] * ("-m" in arguments)
+        assert run(program, arguments + ["--no-plots"] * (program == "aggregate")) == 0, capsys.readouterr()
+    return capsys.readouterr().out
 
 
 def quoted(text):
@@ -142,22 +160,36 @@ def test_the_worked_example():
     torch.testing.assert_close(list(said.values())[3:], steps, atol=5e-4, rtol=0)
 
 
+def test_the_tutorial(here, capsys):
+    printed = follow("tutorial", capsys)
+    assert "Scores on grammar (synthetic):" in printed and "Run folder: " in printed
+    trained = sorted((each["data"]["name"], each["config"]["model"]["pe"]) for each in records("outputs"))
+    assert trained == [("grammar", "none"), ("grammar", "sin"), ("pydoc", "log"), ("pydoc", "sin")]
+    assert Path("maps.png").exists() and Path("results/index.html").exists()
+    assert list(Path("outputs").glob("runs/*/curves.png"))
+
+
+def test_both_readmes_show_the_tutorials_idea_with_the_same_output():
+    english, chinese = ((ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "README.zh.md"))
+    texts = english, chinese, page("tutorial")
+    assert len({re.sub("#.*", "", *blocks(each, "python")) for each in texts}) == 1
+    assert commands(english) == commands(chinese) and blocks(english, "text") == blocks(chinese, "text")
+    (idea,) = (each for each in commands(english) if "plugins=mine.py" in each[1])
+    assert idea in commands(page("tutorial"))
+
+
 @pytest.mark.slow
 def test_your_own_idea(here, capsys):
-    (code,) = blocks(page("own-idea"), "python")
-    Path("mine.py").write_text(code, encoding="utf-8")
-    shutil.copy(ROOT / "examples" / "length_error.py", here)
-    for name, arguments in commands(page("own-idea")):
-        arguments += {"train": [*TINY, "seed=0", "hydra/launcher=basic"], "aggregate": ["--no-plots"]}.get(name, [])
-        assert run(name, arguments) == 0, capsys.readouterr().err
-    assert len({each["metrics"]["test"]["loss"] for each in records("outputs")}) == len(records("outputs")) == 3
-    (table,) = Path("results").glob("model.pe*/table.csv")
-    assert "test_length_error_mean" in table.read_text(encoding="utf-8-sig")
+    follow("own-idea", capsys)
+    assert len({each["metrics"]["test"]["loss"] for each in records("outputs")}) == len(records("outputs")) == 5
+    tables = [path.read_text(encoding="utf-8-sig") for path in Path("results").glob("model.pe*/table.csv")]
+    assert sorted("test_length_error_mean" in each for each in tables) == [False, True]
 
 
 def test_the_chinese_course_has_the_commands_of_the_english_one():
     english, chinese = (re.sub(r'"[^"]*"', "", "".join(blocks(page(name), ""))) for name in ("course", "course.zh"))
     assert english == chinese.replace(" --lang zh", "")
+    assert blocks(page("course"), "python") == blocks(page("course.zh"), "python")
 
 
 @pytest.mark.slow
@@ -176,10 +208,11 @@ def test_the_course_project(checkout, corpora):
         shutil.copy(ROOT / name, checkout)
     for line in ("git init", "git add .", "git commit -m Start"):
         do(line)
-    for line in "".join(blocks(page("course").partition("## 1.")[2], "")).splitlines():
+    edit_the_source = re.sub(r"(?s)### Write a plugin.*?(?=## 4)", "", page("course").partition("## 1.")[2])
+    for line in "".join(blocks(edit_the_source, "")).splitlines():
         if line.startswith("git commit -am"):
-            sharper = re.search(r"`(weights = .*?)`", page("course"))[1]
-            edit(checkout / "src/attnlab/model/attention.py", "weights = scores.softmax(dim=-1)", sharper)
+            old_and_new = re.findall(r"`(weights = .*?)`", page("course"))
+            edit(checkout / "src/attnlab/model/attention.py", *old_and_new)
         if "main.py" in line:
             line += " " + " ".join([*TINY, "data.vocab_size=300", "decode.max_new_tokens=4"])
             line += " variant=baseline,no_pe" * (" study=assignment tag=" in line)
@@ -195,6 +228,13 @@ def test_the_course_project(checkout, corpora):
     for line in re.findall(r"(?m)^    ((?:git|python src/main.py) .*)", readme):
         planned.update(do(line + " dry_run=true data.root=data" * ("main.py" in line), cwd="clone").split())
     assert {Path(word).name for word in planned if "multi30k-" in word} == {each["id"] for each in records("outputs")}
+
+
+def test_the_course_plugin_doubles_the_scores(here):
+    save_plugins(page("course"))
+    sharp = runpy.run_path("sharp.py")["Sharp"](model_config(d_model=16, heads=4), causal=False)
+    q, k, v = torch.randn(3, 1, 4, 5, 4)
+    torch.testing.assert_close(sharp.attend(q, k, v, None), (2 * q @ k.mT / 4**0.5).softmax(dim=-1) @ v)
 
 
 def test_using_a_model(here, capsys):

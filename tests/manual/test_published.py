@@ -6,8 +6,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import pytest
-
 from attnlab.cli import run
 from fake_runs import FakeOutputs
 from tiny import ROOT, history
@@ -29,11 +27,10 @@ def test_the_records_rebuild_the_tables(here):
     assert "pe" in kept and rebuilt == kept
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "README.zh.md", PUBLISHED / "README.md"])
-def test_scores_over_seeds_are_quoted_as_the_tables_have_them(page):
+def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
     pattern = r"[\d.,]*\d ± [\d.,]*\d"
     tables = "".join(path.read_text(encoding="utf-8") for path in PUBLISHED.glob("*/table.md"))
-    quoted = set(re.findall(pattern, page.read_text(encoding="utf-8")))
+    quoted = set(re.findall(pattern, (PUBLISHED / "README.md").read_text(encoding="utf-8")))
     assert quoted and quoted <= set(re.findall(pattern, tables))
 
 
