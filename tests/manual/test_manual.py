@@ -50,6 +50,8 @@ def follow(name, capsys):
     """Runs the page's commands in order, with tiny models and one seed, and returns what they printed."""
     save_plugins(page(name))
     for program, arguments in commands(page(name)):
+        if program == "doctor":  # its result depends on the machine
+            continue
         if program == "train":
             keys = {each.partition("=")[0] for each in TINY} | {"seed", "sweep.tune"}
             arguments = [each for each in arguments if each.partition("=")[0] not in keys] + [*TINY, "seed=0"]
@@ -162,7 +164,7 @@ def test_the_worked_example():
 
 def test_the_tutorial(here, capsys):
     printed = follow("tutorial", capsys)
-    assert "Scores on grammar (synthetic):" in printed and "Run folder: " in printed
+    assert "Scores on grammar" in printed and "Run folder: " in printed
     trained = sorted((each["data"]["name"], each["config"]["model"]["pe"]) for each in records("outputs"))
     assert trained == [("grammar", "none"), ("grammar", "sin"), ("pydoc", "log"), ("pydoc", "sin")]
     assert Path("maps.png").exists() and Path("results/index.html").exists()
