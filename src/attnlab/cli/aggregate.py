@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--metric",
         metavar="NAME",
-        help="base the verdicts on this metric, such as loss or chrf (default: the task's main score)",
+        help="base the verdicts on this metric, such as loss or chrf (default: the task's headline metric)",
     )
     add(
         "--baseline",

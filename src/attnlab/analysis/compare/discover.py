@@ -43,8 +43,8 @@ def compare(
     for sweep in found.sweeps:
         if not metric and _lacks_study_metric(sweep, found):
             log.warning(
-                f"Some runs of {sweep.name} lack its study's metric {sweep.record['metric']}, so the task's main score "
-                "is used instead. If a plugin defines that metric, name the file with --plugins."
+                f"Some runs of {sweep.name} lack its study's metric {sweep.record['metric']}, so the task's headline "
+                "metric is used instead. If a plugin defines that metric, name the file with --plugins."
             )
         tables = list(_of_sweep(sweep, found, metric_of if metric else _study_metric(sweep, found)))
         comparisons += [each for each in tables if each.every_run]
