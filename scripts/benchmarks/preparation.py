@@ -14,7 +14,7 @@ from benchmarks.race import Conditions, print_table
 from benchmarks.runs import timed
 
 ONE_STEP = ("task=translation", "train.max_steps=1", "data.limit_eval=8", "decode.max_new_tokens=1")
-CHUNK = 10_000
+CHUNK = 2_000  # rows; much larger batches leave the cache and are slower
 
 
 def million_pairs(conditions: Conditions) -> None:
