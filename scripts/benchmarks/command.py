@@ -11,7 +11,7 @@ from attnlab.launch.environment import processor
 from attnlab.training.machine import pick_device
 from benchmarks.preparation import million_pairs
 from benchmarks.race import Conditions
-from benchmarks.runs import launcher, overhead
+from benchmarks.runs import busy_cores, launcher, overhead
 from benchmarks.search import beam
 from benchmarks.shakespeare import shakespeare
 from benchmarks.steps import classification, large_batches, long_inputs, positions, translation
@@ -27,6 +27,7 @@ CASES = {
         beam,
         shakespeare,
         overhead,
+        busy_cores,
         launcher,
         million_pairs,
     )

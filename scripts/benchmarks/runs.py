@@ -10,15 +10,19 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+import psutil
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import attnlab
 from attnlab.errors import UserError
+from attnlab.launch.resources import usable_cores
 from attnlab.runs.records import RUN, Record, read_history, read_record
 from benchmarks.race import Conditions, print_table
 
 MAIN = Path(__file__).resolve().parents[2] / "src" / "main.py"
 SWEEP = ("-m", "model.pe=sin,rel,none", "seed=0,1,2")
+TEN_ROWS = ("-m", "model.pe=sin,rope,rel,learned,none", "model.norm=pre,post", "seed=auto")
+SHORT_RUNS = ("model.d_model=32", "model.d_ff=64", "model.layers=1", "train.max_steps=150", "data.limit_eval=100")
 TRIAL_STEPS, TRAINING_SECONDS = 100, 52  # a short run tells how many steps make a run of about one minute
 
 
@@ -83,3 +87,35 @@ def _shares(run: Record, output_dir: str, began: float, ended: float) -> list[st
     outside = ended - began - training - scoring
     seconds = (ended - began, training, scoring, before, until_last - before, outside - until_last)
     return [*(f"{each:.1f}" for each in seconds), f"{outside / (ended - began):.1%}"]
+
+
+def busy_cores(conditions: Conditions) -> None:
+    """How busy the cores are during a seed=auto sweep of ten rows, from a cold start with no cache."""
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        arguments = [*conditions.overrides(*TEN_ROWS, *SHORT_RUNS), f"output_dir={scratch}"]
+        started = time.perf_counter()
+        command = psutil.Popen([sys.executable, str(MAIN), *arguments], stdout=output, stderr=output)
+        used: dict[int, float] = {}
+        while command.poll() is None:
+            used |= _cpu_seconds(command)
+            time.sleep(0.1)
+        seconds, runs = time.perf_counter() - started, len([*Path(scratch).glob(f"runs/*/{RUN}")])
+        if command.returncode:
+            output.seek(0)
+            raise UserError(f"{' '.join(arguments)} failed:\n{output.read()}")
+    cpu, cores = sum(used.values()), usable_cores()
+    print_table(
+        "A sweep with seed=auto",
+        ["Runs", "Seconds", "CPU seconds", "Cores", "Cores busy"],
+        [[runs, f"{seconds:.0f}", f"{cpu:.0f}", cores, f"{cpu / seconds / cores:.1%}"]],
+    )
+
+
+def _cpu_seconds(command: psutil.Process) -> dict[int, float]:
+    """By process id. A worker counts when it has ended, in the time of the server that it was forked from."""
+    found = {}
+    with contextlib.suppress(psutil.Error):
+        found[command.pid] = sum(command.cpu_times()[:2])
+        for child in command.children():
+            found[child.pid] = sum(child.cpu_times()[:4])
+    return found

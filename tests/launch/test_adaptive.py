@@ -6,6 +6,7 @@ import random
 import shlex
 import time
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from attnlab.analysis.tables.tables import csv_rows
 from attnlab.cli import run
 from attnlab.config.setting import as_dict
 from attnlab.launch import sizes
+from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
@@ -404,3 +406,31 @@ def test_versions_from_automatic_seeds_get_more_seeds_in_a_table_of_their_own(he
     edited_sweep(here, 2, seeds)
     tables = edited_sweep(here, 1, seeds)[1]
     assert [[row.n for row in tables[is_auto].rows] for is_auto in (True, False)] == [[3, 3], [10, 10]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slots", [2, 12])
+def test_no_slot_waits_for_another_rows_round_or_tuning(slots):
+    """Each run takes one unit of time. `none` needs the most tuning, and `rel` the most seeds."""
+    launcher, times = Launcher(), {}
+
+    def in_step(work):
+        queue, now = JobQueue(work.jobs), 0
+        while queue:
+            jobs = list(islice(iter(queue.take, None), slots))
+            times.update({(job.config.model.pe, job.config.seed): now for job in jobs})
+            launcher.trained += jobs
+            list(map(launcher.write, jobs))
+            queue.add(work.more(jobs, {}))
+            now += 1
+        return {}
+
+    composer, keys = Composer(), [f"{PE},rel", "seed=auto", "sweep.tune=optimizer.lr", "optimizer.lr=0.001"]
+    run_sweep(composer, composer.prepare([*SMALL_DATA, "device=cpu", *keys]), in_step)
+    if slots == 12:  # seeds start beside the last tuning, and a row's rounds follow one another without a pause
+        assert times["sin", 0] <= times["none", 1000] and times["rel", 9] == times["rel", 0] + 3
+    else:
+        assert max(times.values()) + 1 <= len(launcher.trained) / slots + 1
+        assert times["none", 1000] <= times["sin", 1]  # tuning does not queue behind seeds
+    sweep(*keys, "output_dir=one_by_one")
+    assert csv_rows(table()) == csv_rows(table("one_by_one"))

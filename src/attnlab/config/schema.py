@@ -164,6 +164,11 @@ class RunConfig(Section):
         """The validation metric that picks the weights, or `last`."""
         return self.train.select or self.part("task").trait("selection")
 
+    @property
+    def selection_searches(self) -> bool:
+        """Whether each validation must decode, so that the `decode.` keys can change which weights are picked."""
+        return self.selection not in ("loss", "perplexity", "accuracy", "last")
+
     def direction(self, metric: str) -> str | None:
         """Whether `higher` or `lower` is better. A score at another length, such as `loss_at_512`, has its metric's."""
         task = self.part("task")

@@ -59,7 +59,8 @@ class AdaptiveSweep:
     @property
     def widest(self) -> list[Job]:
         """Jobs like those of the first round. They fix the number of workers, and so each run's threads."""
-        return list(self.typical.values()) * (ENOUGH_SEEDS if self.grid.is_auto else len(self.grid.values["seed"]))
+        seeds = ENOUGH_SEEDS if self.grid.is_auto else len(self.grid.values["seed"])
+        return list(self.typical.values()) * max(seeds, 2 if self.grid.options.tune else 1)  # tuning starts with two
 
     def next_jobs(self, ended: list[Job], failures: dict[str, str]) -> list[Job]:
         """The jobs that are now sure to be needed, each only once. `failures` has this command's, by run id."""
@@ -91,8 +92,7 @@ class AdaptiveSweep:
                 seeds = range(row.seeds_needed) if self.grid.is_auto else self.grid.values["seed"]
                 value = row.search.value if row.search else None
                 wanted += [(seed, planned, value) for seed in seeds if seed not in planned.jobs]
-        # Tuning comes first, because seeds wait for it. Then seed by seed, so that a stop halfway has every row.
-        for seed, planned, value in sorted(wanted, key=lambda each: (each[0] != TUNING_SEED, each[0])):
+        for seed, planned, value in sorted(wanted, key=lambda each: _rank(each[0])):
             job = self._job(planned, seed, value)
             if seed == TUNING_SEED and value is not None:
                 planned.trial_jobs[value] = job
@@ -109,7 +109,9 @@ class AdaptiveSweep:
         job = self.planner.plan(self._compose(row, tuned | {"seed": seed}))
         if job.folder not in self.jobs:
             name = cell_name(row.labels | tuned | {"seed": seed}, (*self.grid.swept, *tuned, "seed"))
-            job = replace(job, name=name.replace(f"seed={TUNING_SEED}", "(tuning)") if tuned else name)
+            job = replace(
+                job, name=name.replace(f"seed={TUNING_SEED}", "(tuning)") if tuned else name, rank=_rank(seed)
+            )
             job = job if self.is_dry else clear_the_way(job)
             if job.is_done:
                 self._read(job, has_failed=False)
@@ -195,3 +197,8 @@ class AdaptiveSweep:
                 log.info(f"{key} is not tuned for {cell_name(row.labels, self.grid.swept)}: {plan}.")
             else:
                 row.trials = plan
+
+
+def _rank(seed: int) -> int:
+    """Tuning comes first, because seeds wait for it. Then seed by seed, so that a stop halfway has every row."""
+    return -1 if seed == TUNING_SEED else seed

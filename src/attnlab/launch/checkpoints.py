@@ -19,6 +19,10 @@ class Checkpoints:
         self.paths = [folder / "state-0.pt", folder / "state-1.pt"]
         self.saves = 0
 
+    @property
+    def exist(self) -> bool:
+        return any(path.exists() for path in self.paths)
+
     def save(self, state: dict[str, Any]) -> None:
         with replacing(self.paths[self.saves % 2]) as file:
             file.seek(HASH_BYTES)

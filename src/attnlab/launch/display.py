@@ -1,9 +1,9 @@
 """Progress: live bars in a terminal, and a plain line now and then anywhere else."""
 
+import math
 import sys
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -12,22 +12,12 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
+from attnlab.launch.time_left import Forecast, Status
+
 if TYPE_CHECKING:
     from attnlab.launch.outlook import Outlook
 
 PLAIN_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Status:
-    step: int
-    total: int
-    loss: float | None
-    tokens_per_second: float
-
-    @property
-    def done(self) -> float:
-        return self.step / self.total
 
 
 class _Bars(Progress):
@@ -47,18 +37,20 @@ class _Bars(Progress):
 class Display:
     """A line for each running job and, in a sweep, one for them all."""
 
-    def __init__(self, jobs: int | None = None) -> None:
+    def __init__(self, jobs: int | None = None, slots: int = 1, deadline: float | None = None) -> None:
+        """No job starts after `deadline`, which is a `time.time()`."""
         console = Console(stderr=True)
         columns = TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[text]}")
         self.bars = _Bars(*columns, console=console, transient=True, refresh_per_second=2)
         self.is_live = console.is_terminal and not console.is_dumb_terminal
         self.jobs, self.ended = jobs, 0
         self.most = jobs  # an adaptive sweep may need more than `jobs`
-        self.resumed = 0.0  # in jobs; done before this command began, so it says nothing of the speed
-        # name -> bar, time of first status, that status
-        self.running: dict[str, tuple[TaskID, float, Status | None]] = {}
+        self.in_series = 0  # of those, the most that must wait for one another
+        closes = math.inf if deadline is None else deadline - time.time() + time.monotonic()
+        self.forecast, self.may_stop_early = Forecast(slots, closes), False
+        self.running: dict[str, TaskID] = {}
         self.fractions: dict[str, float] = {}
-        self.started = self.printed = time.monotonic()
+        self.printed = time.monotonic()
         self.overall = self.bars.add_task("sweep", total=jobs, text="") if jobs else None
 
     def __enter__(self) -> "Display":
@@ -70,30 +62,31 @@ class Display:
         if self.is_live:
             self.bars.stop()
 
-    @property
-    def count(self) -> str:
-        return f"{self.ended}/{self.jobs}" + (f" to {self.most}" if self.most != self.jobs else "")
+    def count(self, later: int = 0) -> str:
+        """As it was before the last `later` jobs ended."""
+        return f"{self.ended - later}/{self.jobs}" + (f" to {self.most}" if self.most != self.jobs else "")
 
-    def look_ahead(self, outlook: "Outlook | None") -> None:
+    def look_ahead(self, waiting: list[Hashable], outlook: "Outlook | None" = None) -> None:
+        """`waiting` has the workloads of the jobs that are planned and have not begun."""
+        self.forecast.waiting = waiting
         if outlook:
-            self.bars.rows = outlook.rows
+            self.bars.rows, self.in_series = outlook.rows, outlook.in_series
             self.jobs, self.most = self.ended + outlook.fewest, self.ended + outlook.most
-            self._update_overall()
+        self._update_overall()
 
-    def begin(self, name: str) -> None:
-        self.running[name] = self.bars.add_task(name, total=1, text="starting"), 0, None
+    def begin(self, name: str, workload: Hashable = None) -> None:
+        self.running[name] = self.bars.add_task(name, total=1, text="starting")
+        self.forecast.begin(name, time.monotonic(), workload)
 
     def update(self, name: str, status: Status) -> None:
-        bar, since, first = self.running[name]
-        now = time.monotonic()
-        if first is None:
-            bar, since, first = self.running[name] = bar, now, status
-            self.resumed += (status.step - 1) / status.total
+        now, pace, done = time.monotonic(), self.forecast.running[name], status.step / status.total
+        pace.observe(now, status)
+        self.may_stop_early |= status.may_stop_early
         loss = "" if status.loss is None else f"  loss {status.loss:.3f}"
-        left = _time_left(now - since, status.done - first.done, 1 - status.done) if status.done < 1 else "  scoring"
+        left = _time_left([pace.training_left], status.may_stop_early, " to train") if done < 1 else "  scoring"
         text = f"step {status.step:,}/{status.total:,}{loss}  {status.tokens_per_second:,.0f} tokens/s{left}"
-        self.bars.update(bar, completed=status.done, text=text)
-        self.fractions[name] = status.done
+        self.bars.update(self.running[name], completed=done, text=text)
+        self.fractions[name] = done
         self._update_overall()
         if not self.is_live and now - self.printed > PLAIN_SECONDS:
             self.printed = now
@@ -102,23 +95,22 @@ class Display:
             for task in self.bars.tasks:
                 print(f"{task.description}  {task.fields['text']}".strip(), file=sys.stderr)
 
-    def end(self, name: str) -> None:
-        self.bars.remove_task(self.running.pop(name)[0])
+    def end(self, name: str, has_finished: bool) -> None:
+        self.bars.remove_task(self.running.pop(name))
+        self.forecast.end(name, time.monotonic(), has_finished)
         self.fractions.pop(name, None)
         self.ended += 1
-        self._update_overall()
 
     def _update_overall(self) -> None:
-        if self.overall is not None and self.jobs:
+        if self.overall is not None and self.jobs and self.most:
+            now, planned = time.monotonic(), self.ended + len(self.running) + len(self.forecast.waiting)
+            cases = (self.jobs - planned, 0), (self.most - planned, self.in_series)
+            left = _time_left([self.forecast.left(now, *each) for each in cases], self.may_stop_early)
             done = self.ended + sum(self.fractions.values())
-            to_do = self.jobs - done, (self.most or self.jobs) - done
-            left = _time_left(time.monotonic() - self.started, done - self.resumed, *to_do)
-            self.bars.update(self.overall, completed=done, total=self.most, text=f"{self.count} runs{left}")
+            self.bars.update(self.overall, completed=done, total=self.most, text=f"{self.count()} runs{left}")
 
 
-def _time_left(seconds: float, done: float, *to_do: float) -> str:
-    """A range, if `to_do` has the least and the most."""
-    if done <= 0:
-        return ""
-    times = dict.fromkeys(str(timedelta(seconds=round(seconds * max(0, each) / done))) for each in to_do)
-    return f"  {' to '.join(times)} left"
+def _time_left(estimates: list[float | None], is_limit: bool, purpose: str = "") -> str:
+    """A range, if there are the least and the most seconds."""
+    times = list(dict.fromkeys(str(timedelta(seconds=round(each))) for each in estimates if each is not None))
+    return f"  {f'at most {times[-1]}' if is_limit else ' to '.join(times)} left{purpose}" if times else ""

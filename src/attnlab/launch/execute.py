@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,11 +14,14 @@ from filelock import Timeout
 from attnlab.config.build import changed
 from attnlab.errors import UserError, is_out_of_memory
 from attnlab.files import digest, remedy
-from attnlab.launch.display import Status
+from attnlab.launch.adoption import adopt
+from attnlab.launch.checkpoints import Checkpoints
 from attnlab.launch.lazy_compiler import lazy_compiler
 from attnlab.launch.plan import Job
 from attnlab.launch.recorder import FolderRecorder, routine
 from attnlab.launch.resources import usable_cores
+from attnlab.launch.sharing import Sibling, read_sibling
+from attnlab.launch.time_left import Status
 from attnlab.messages import warnings_kept
 from attnlab.runs.folder import DONE, inspect_run, lock_for, move_aside
 from attnlab.runs.plugins import only, users_traceback
@@ -26,10 +30,10 @@ from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import
 from attnlab.training.cards import describe_card
 from attnlab.training.distributed import join_processes
 from attnlab.training.interrupts import Interrupts, Stopped
-from attnlab.training.loop import Recorder, train
+from attnlab.training.loop import Recorder, score, train
 from attnlab.training.machine import keep_freed_memory, pick_device
 from attnlab.training.setup import build_trainer
-from attnlab.training.trainer import Diverged
+from attnlab.training.trainer import Diverged, Trainer
 
 log = logging.getLogger("attnlab")
 
@@ -49,7 +53,7 @@ def _execute(job: Job, report: Callable[[Status], None]) -> None:
     device = pick_device(job.config.device)
     with Interrupts() as interrupts, suppress(Stopped), join_processes(device) as processes, ExitStack() as stack:
         if processes.leads:
-            stack.enter_context(_locked(job.folder))
+            stack.enter_context(_locked(job.folder, job.folder.name))
         state, earlier = processes.from_leader(inspect_run(job.folder) if processes.leads else None)
         if state in DONE:
             return
@@ -58,15 +62,20 @@ def _execute(job: Job, report: Callable[[Status], None]) -> None:
                 f"{job.folder.name} is not whole, so it is trained again. It is now in {move_aside(job.folder)}"
             )
         earlier = earlier if state == "unfinished" else None
-        job = _with_precision(job, earlier, device)
-        tokenizer = processes.from_leader(_own_tokenizer(job.folder, earlier) if processes.leads else None)
+        sibling = _await_sibling(job, stack) if processes.leads else None
+        # The run whose precision, tokenizer and threads must be kept: a sibling that has trained, or this one earlier.
+        begun = processes.from_leader(sibling.record if sibling else earlier)
+        job = _with_precision(job, begun, device)
+        own = sibling.tokenizer if sibling else _own_tokenizer(job.folder, earlier) if processes.leads else None
+        tokenizer = processes.from_leader(own)
         keep_freed_memory()
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         share = max(1, min(MOST_THREADS, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))))
         # Results repeat bit for bit only at one thread count, so a resumed run keeps its own.
-        threads = earlier["environment"]["threads"] if earlier else job.config.threads or share
+        threads = begun["environment"]["threads"] if begun else job.config.threads or share
         if job.config.threads not in (None, threads) and processes.leads:
-            log.warning(f"{job.folder.name} resumes with its own threads={threads}. force=true starts it afresh.")
+            reason = "shares a training that had" if sibling else "resumes with its own"
+            log.warning(f"{job.folder.name} {reason} threads={threads}. force=true starts it afresh.")
         torch.set_num_threads(threads)
         recorder = Recorder()
         if processes.leads:
@@ -76,7 +85,39 @@ def _execute(job: Job, report: Callable[[Status], None]) -> None:
             stack.enter_context(_outcome_recorded(recorder))
         else:
             stack.enter_context(suppress(Diverged))
-        train(build_trainer(job.config, job.corpus, device, processes, interrupts, tokenizer), recorder)
+        build = partial(build_trainer, job.config, job.corpus, device, processes, interrupts, tokenizer)
+        trainer = build()
+        is_adopted = processes.from_leader(adopt(trainer, sibling) if sibling else None)
+        if not is_adopted:
+            train(trainer if is_adopted is None else build(), recorder)
+        elif sibling and isinstance(recorder, FolderRecorder):
+            _score_shared(trainer, sibling, recorder)
+
+
+def _await_sibling(job: Job, stack: ExitStack) -> Sibling | None:
+    """If there is none, this job trains, and its siblings wait for it until `stack` closes."""
+    if not job.training:
+        return None
+    name = job.folder.with_name(f"training-{job.training}")
+    if Checkpoints(job.folder).exist:  # it goes on from its own state, and need not wait
+        with suppress(Timeout):
+            stack.enter_context(lock_for(name).acquire(timeout=0))
+        return None
+    if sibling := read_sibling(job):
+        return sibling
+    with ExitStack() as lock:
+        lock.enter_context(_locked(name, f"the weights of {job.folder.name}"))
+        if not (sibling := read_sibling(job)):
+            stack.enter_context(lock.pop_all())
+    return sibling
+
+
+def _score_shared(trainer: Trainer, sibling: Sibling, recorder: FolderRecorder) -> None:
+    recorder.credit(sibling.record)
+    recorder.begin(trainer)
+    if sibling.weights is None:
+        raise Diverged(sibling.record["error"])
+    score(trainer, recorder)
 
 
 def _with_precision(job: Job, earlier: Record | None, device: torch.device) -> Job:
@@ -136,12 +177,12 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path, trained: str) -> Iterator[None]:
     lock = lock_for(folder)
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        log.info(f"Another process is training {folder.name}. Waiting for it.")
+        log.info(f"Another process is training {trained}. Waiting for it.")
         lock.acquire()
     try:
         yield

@@ -1,7 +1,6 @@
 """What run.json holds before the first step. docs/formats.md describes every field."""
 
 from dataclasses import asdict
-from datetime import UTC, datetime
 from pathlib import Path
 
 import torch
@@ -58,10 +57,7 @@ def first_record(job: Job, earlier: records.Record | None, device: torch.device,
             "concurrent_jobs": job.concurrent_jobs,
             **software(),
         },
-        "started": earlier["started"] if earlier else now(),
+        "trained_in": None,
+        "started": earlier["started"] if earlier else records.now(),
         "files": {},
     }
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -14,12 +14,14 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from attnlab.errors import UserError
+from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.plan import Job, Planner, clear_the_way
-from attnlab.launch.pool import Work, export_source_path, run_jobs
+from attnlab.launch.pool import Work, export_source_path, run_jobs, start_server
 from attnlab.launch.single import objective, run_job
 from attnlab.launch.slurm import complete_request, is_slurm, remote_device, until_done
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from attnlab.runs.folder import DONE, inspect_run
 from attnlab.runs.records import RUN, read_record
 
 log = logging.getLogger("attnlab")
@@ -50,20 +52,26 @@ class FrozenJobs:
 
 def sweep(context: HydraContext, config: DictConfig, arguments: list[str]) -> None:
     launcher = config.hydra.launcher
+    is_local = launcher._target_.endswith("attnlab_plugins.LocalLauncher")
 
     def launch(work: Work) -> dict[str, str]:
-        if launcher._target_.endswith("attnlab_plugins.LocalLauncher"):
+        if is_local:
             return run_jobs(work, launcher.workers, launcher.runs_per_gpu)
         failures: dict[str, str] = {}
-        jobs = [job for job in work.jobs if not job.is_done]
-        while jobs and not work.is_late:  # Hydra's launchers take a batch, and return when all of it has ended
+        waiting = JobQueue(work.jobs)
+        while waiting and not work.is_late:  # Hydra's launchers take a batch, and return when all of it has ended
+            jobs = list(iter(waiting.take, None))
             failures |= _launch_batch(context, config, FrozenJobs(jobs, work.deadline))
-            jobs = work.more(jobs, failures) if work.more else []
-            for row in work.outlook().rows if work.outlook and jobs else []:
+            for job in jobs:
+                waiting.end(job, inspect_run(job.folder)[0] in DONE)
+            waiting.add(work.more(jobs, failures) if work.more else [])
+            for row in work.outlook().rows if work.outlook and waiting else []:
                 log.info("  ".join(row).strip())
         return failures
 
-    run_sweep(Composer(context.config_loader), arguments, launch, remote_device(launcher))
+    run_sweep(
+        Composer(context.config_loader), arguments, launch, remote_device(launcher), start_server if is_local else None
+    )
 
 
 def _launch_batch(context: HydraContext, config: DictConfig, task: FrozenJobs) -> dict[str, str]:

@@ -18,10 +18,11 @@ class Outlook:
     rows: list[tuple[str, str, str]]  # the name, the stage, and the difference with its interval
     fewest: int  # runs that have not ended yet
     most: int
+    in_series: int = 0  # of the runs that are not planned yet, the most that must each wait for the one before
 
 
 def outlook(tables: list[Comparison], planned: dict[Row, PlannedRow], ended: set[str], grid: Grid) -> Outlook:
-    last = round_ends(grid.options.max_seeds)[-1]
+    ends, in_series = round_ends(grid.options.max_seeds), 0
     first = ENOUGH_SEEDS if grid.is_auto else len(grid.values["seed"])
     waiting = [row for table in tables for row in table.rows if row.outcome and row.outcome.state == "waiting"]
     open_rows = {*waiting, *(row.baseline for row in waiting)}
@@ -32,14 +33,17 @@ def outlook(tables: list[Comparison], planned: dict[Row, PlannedRow], ended: set
     fewest = most = len({id for ids in asked.values() for id in ids} - ended)
     further: dict[str, tuple[int, int]] = {}  # rows with equal settings share their runs, and count once
     for row, plan in planned.items():
-        low = high = 0
+        low = high = series = 0
         if row.search and row.search.state == "waiting" and plan.trials:
             values = len(plan.trials.ladder)
             inner = plan.trials.ladder[0] != plan.trials.start != plan.trials.ladder[-1]
             low = max(0, FEWEST_VALUES - len(row.search.tried)) * (values > FEWEST_VALUES and inner) + first
             high = min(MOST_VALUES, values) - len(row.search.tried) + first
+            series = high - first + 1
         if row in open_rows:
-            high += last - max(first, len(plan.jobs))
+            high += ends[-1] - max(first, len(plan.jobs))
+            series += sum(end > max(first, len(plan.jobs)) for end in ends)
+        in_series = max(in_series, series)
         before = further.get(asked[row][0], (0, 0))
         further[asked[row][0]] = max(low, before[0]), max(high, before[1])
     lines = [
@@ -48,9 +52,8 @@ def outlook(tables: list[Comparison], planned: dict[Row, PlannedRow], ended: set
         for row in table.rows
         if (plan := planned[row])
     ]
-    return Outlook(
-        lines, fewest + sum(low for low, _ in further.values()), most + sum(high for _, high in further.values())
-    )
+    fewest += sum(low for low, _ in further.values())
+    return Outlook(lines, fewest, most + sum(high for _, high in further.values()), in_series)
 
 
 def _stage(row: Row, plan: PlannedRow, ended: set[str], is_open: bool) -> str:

@@ -18,9 +18,10 @@ from attnlab.errors import UserError
 from attnlab.launch.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
 from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
-from attnlab.runs.identity import Identity, identify
+from attnlab.runs.identity import Identity, identify, training_id
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
 from attnlab.runs.plugins import activate, explained, loaded_plugins, refuse_other_patches
+from attnlab.runs.records import now
 from attnlab.training.cards import default_device, lacks_code
 
 log = logging.getLogger("attnlab")
@@ -39,6 +40,9 @@ class Job:
     state: str  # from `inspect_run`, when it was planned
     concurrent_jobs: int = 1
     name: str = ""  # in the sweep's display
+    rank: int = 0  # in a sweep, lower ones start first
+    training: str | None = None  # equal for jobs that can share one training; None if this one cannot
+    forced_at: str = ""  # with `force`, when the command began: no earlier training may be shared
 
     @property
     def is_done(self) -> bool:
@@ -49,6 +53,7 @@ class Job:
 class Planner:
     flags: list[str] = field(default_factory=list)
     remote_device: str | None = None  # what `device=auto` means on a cluster; None: the runs train here
+    _began: str = field(default_factory=now)
     _tried: set[tuple[str, str]] = field(default_factory=set)
     _said: set[str] = field(default_factory=set)
     _corpora: dict[Any, Corpus | UserError] = field(default_factory=dict)
@@ -83,6 +88,9 @@ class Planner:
             left_out.append("plugins")
         overrides = [each for each in composed.overrides if each.partition("=")[0] not in left_out]
         job = Job(config, corpus, identity, folder, (*self.flags, *overrides), inspect_run(folder)[0])
+        if folder.name == identity.id and not _may_decode_in_training(config, identity.code):
+            training = training_id(identity.settings, corpus.fingerprints, config.seed, identity.code.version)
+            job = replace(job, training=training, forced_at=self._began if config.force else "")
         if identity.code.plugins and not job.is_done and (identity.group, identity.code.version) not in self._tried:
             _try_out(job)
             self._tried.add((identity.group, identity.code.version))
@@ -133,6 +141,12 @@ class Planner:
             self.say(f"{files} changed since {other.name}, so this is a new run beside it (stale=keep reuses).", files)
             break
         return folder
+
+
+def _may_decode_in_training(config: RunConfig, code: Code) -> bool:
+    """A user's task or patch can read the `decode.` keys anywhere."""
+    is_users = not config.part("task").is_builtin or any(plugin.counts_always for plugin in code.plugins)
+    return is_users or config.selection_searches
 
 
 def _check_card(output_dir: str, device: str, count: int) -> None:

@@ -6,10 +6,9 @@ import os
 import signal
 import sys
 import time
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,11 @@ from filelock import Timeout
 
 from attnlab.config.size import estimate_bytes
 from attnlab.errors import UserError
-from attnlab.launch.display import Display, Status
+from attnlab.launch.display import Display
+from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.plan import Job
 from attnlab.launch.resources import free_memory, gpus, usable_cores
+from attnlab.launch.time_left import Status
 from attnlab.messages import IN_CHECKOUT, score_text
 from attnlab.runs.folder import amend_record, inspect_run, lock_for
 from attnlab.runs.records import RUN, read_record
@@ -48,11 +49,12 @@ class Work:
         return self.deadline is not None and time.time() > self.deadline
 
 
-@dataclass
+@dataclass(eq=False)
 class Worker:
     job: Job
     process: Any
     slot: str  # the device that it has leased
+    connection: Connection
     error: str | None = None
 
 
@@ -75,14 +77,10 @@ def plan_slots(jobs: list[Job], workers: int | None, runs_per_gpu: int) -> list[
 
 def run_jobs(work: Work, workers: int | None = None, runs_per_gpu: int = 1) -> dict[str, str]:
     """Returns the cause of each failure, by run id."""
-    free = plan_slots(work.widest or work.jobs, workers, runs_per_gpu)
-    concurrent, waiting = len(free), deque(job for job in work.jobs if not job.is_done)
+    slots, waiting = plan_slots(work.widest or work.jobs, workers, runs_per_gpu), JobQueue(work.jobs)
     if not waiting:
         return {}
-    context = start_server(list(waiting))
-    running: dict[Connection, Worker] = {}
-    failures: dict[str, str] = {}
-    said: set[tuple[int, str]] = set()
+    pool = Pool(work, waiting, slots, start_server(waiting.jobs), Display(len(waiting), len(slots), work.deadline))
     stop_signal = signal.SIGINT
 
     def stop(number: int, _: object) -> None:
@@ -92,54 +90,90 @@ def run_jobs(work: Work, workers: int | None = None, runs_per_gpu: int = 1) -> d
 
     handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with Display(len(waiting)) as display:
-            display.look_ahead(work.outlook and work.outlook())
-            while running or (waiting and not work.is_late):
-                while waiting and free and not work.is_late:
-                    job, slot = waiting.popleft(), free.pop(0)
-                    config = replace(
-                        job.config,
-                        device=slot if job.config.device == "cuda" else job.config.device,
-                        threads=job.config.threads or max(1, usable_cores() // concurrent),
-                    )
-                    ours, theirs = context.Pipe()
-                    job = replace(job, config=config, concurrent_jobs=concurrent)
-                    process = context.Process(target=_work, args=(job, theirs))
-                    display.begin(job.name)
-                    process.start()
-                    running[ours] = Worker(job, process, slot)
-                    theirs.close()
-                ready = wait(list(running)) if running else []
-                for connection, worker in [each for each in running.items() if each[0] in ready]:
-                    try:
-                        message = connection.recv()
-                    except (EOFError, OSError):
-                        free.append(running.pop(connection).slot)
-                        outcome = _collect(worker, failures)
-                        connection.close()
-                        display.end(worker.job.name)
-                        waiting.extend(work.more([worker.job], failures) if work.more else [])
-                        display.look_ahead(work.outlook and work.outlook())
-                        log.info(f"[{display.count}] {worker.job.name}: {outcome}")
-                        continue
-                    if isinstance(message, Status):
-                        display.update(worker.job.name, message)
-                    elif isinstance(message, str):
-                        worker.error = message
-                    elif message not in said:
-                        said.add(message)
-                        log.log(*message)
+        with pool.display:
+            pool.run()
     except KeyboardInterrupt:
-        _stop_all(running)
+        _stop_all(pool.running)
         log.info("Stopped, with the work so far saved. Repeat the command to go on.")
         raise SystemExit(128 + stop_signal) from None
     except Exception:  # in choosing the next jobs
-        _stop_all(running)
+        _stop_all(pool.running)
         raise
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    return failures
+    return pool.failures
+
+
+@dataclass
+class Pool:
+    work: Work
+    waiting: JobQueue
+    free: list[str]  # slots
+    context: Any
+    display: Display
+    running: list[Worker] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    said: set[tuple[int, str]] = field(default_factory=set)
+
+    def run(self) -> None:
+        self.fill_slots()
+        while self.running:
+            if not (ended := self.listen()):
+                continue
+            outcomes = [self.release(worker) for worker in ended]
+            if self.work.more:  # once for all that have ended, or planning could fall behind many short jobs
+                self.waiting.add(self.work.more([worker.job for worker in ended], self.failures))
+            self.fill_slots()
+            for later, worker, outcome in zip(range(len(ended))[::-1], ended, outcomes, strict=True):
+                log.info(f"[{self.display.count(later)}] {worker.job.name}: {outcome}")
+
+    def fill_slots(self) -> None:
+        concurrent = len(self.free) + len(self.running)
+        while self.free and not self.work.is_late and (job := self.waiting.take()):
+            slot = self.free.pop(0)
+            config = replace(
+                job.config,
+                device=slot if job.config.device == "cuda" else job.config.device,
+                threads=job.config.threads or max(1, usable_cores() // concurrent),
+            )
+            ours, theirs = self.context.Pipe()
+            job = replace(job, config=config, concurrent_jobs=concurrent)
+            process = self.context.Process(target=_work, args=(job, theirs))
+            process.start()
+            self.running.append(Worker(job, process, slot, ours))
+            theirs.close()
+            self.display.begin(job.name, self.waiting.workload(job))
+        self.display.look_ahead(self.waiting.workloads(), self.work.outlook and self.work.outlook())
+
+    def listen(self) -> list[Worker]:
+        """Waits for messages, and returns the workers that have ended."""
+        # A pipe closes before its process has ended. Giving back a GPU can take long, and must not hold up the others.
+        watched = {each.process.sentinel if each.connection.closed else each.connection: each for each in self.running}
+        ready = wait(list(watched))
+        ended = [worker for key, worker in watched.items() if key in ready and worker.connection.closed]
+        for worker in (each for key, each in watched.items() if key in ready and each not in ended):
+            for message in _messages(worker.connection):
+                self.receive(worker, message)
+        return ended
+
+    def receive(self, worker: Worker, message: Status | str | tuple[int, str]) -> None:
+        if isinstance(message, Status):
+            self.display.update(worker.job.name, message)
+        elif isinstance(message, str):
+            worker.error = message
+        elif message not in self.said:
+            self.said.add(message)
+            log.log(*message)
+
+    def release(self, worker: Worker) -> str:
+        """Returns what became of its job."""
+        self.running.remove(worker)
+        self.free.append(worker.slot)
+        outcome = _collect(worker, self.failures)
+        self.waiting.end(worker.job, is_done=outcome != "failed")
+        self.display.end(worker.job.name, has_finished=outcome not in ("failed", "diverged"))
+        return outcome
 
 
 def export_source_path() -> None:
@@ -177,6 +211,15 @@ def start_server(jobs: list[Job]) -> Any:
     return context
 
 
+def _messages(connection: Connection) -> Iterator[Any]:
+    """Those that have arrived. The connection is closed after the worker's last one."""
+    try:
+        while connection.poll():
+            yield connection.recv()
+    except (EOFError, OSError):
+        connection.close()
+
+
 def _collect(worker: Worker, failures: dict[str, str]) -> str:
     """What became of a job whose process has ended."""
     worker.process.join()
@@ -196,14 +239,14 @@ def _collect(worker: Worker, failures: dict[str, str]) -> str:
     return "failed"
 
 
-def _stop_all(running: dict[Connection, Worker]) -> None:
+def _stop_all(running: list[Worker]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave workers behind
-    for connection in running:
+    for worker in running:
         with suppress(OSError):
-            connection.send("stop")
+            worker.connection.send("stop")
     deadline = time.monotonic() + STOP_SECONDS
-    for worker in running.values():
+    for worker in running:
         worker.process.join(max(0, deadline - time.monotonic()))
         if worker.process.is_alive():
             worker.process.kill()

@@ -20,10 +20,10 @@ from attnlab.files import checksum, digest, write_atomically, write_json
 from attnlab.kernels import kernels_used
 from attnlab.launch.board import Board
 from attnlab.launch.checkpoints import Checkpoints
-from attnlab.launch.display import Status
 from attnlab.launch.environment import peak_memory_mb
-from attnlab.launch.first_record import first_record, now
+from attnlab.launch.first_record import first_record
 from attnlab.launch.plan import Job
+from attnlab.launch.time_left import Status
 from attnlab.model.inspection import count_active_parameters, count_parameters
 from attnlab.runs import records
 from attnlab.runs.parameters import by_module
@@ -41,6 +41,7 @@ routine = logging.getLogger("attnlab.routine")  # shown for a single run; in a s
 FIRST_INPUTS = 5  # of the test split, kept so that a report can show them beside outputs and references
 PROBE_CHARACTERS, MAPPED_TOKENS = 120, 40  # longer inputs and outputs would make the heat maps unreadable
 PROBE_TOKENS = 1024
+MACHINE = ("hardware", "device", "threads", "processes", "concurrent_jobs")
 
 
 class FolderRecorder(Recorder):
@@ -54,10 +55,12 @@ class FolderRecorder(Recorder):
     ) -> None:
         self.job, self.folder, self.device = job, job.folder, device
         self.clock = time.perf_counter() - (earlier["total_seconds"] if earlier else 0)
+        if earlier and earlier.get("trained_in"):  # that time counts again only if the training is shared again
+            self.clock += earlier["train_seconds"]
         self.record = first_record(job, earlier, device, processes)
         self.trainer: Trainer | None = None
         self.board: Board | None = None
-        self.lines, self.loss = 0, None
+        self.lines, self.loss, self.is_typical = 0, None, False
         self.checkpoints, self.show = Checkpoints(job.folder), show
         self.folder.mkdir(parents=True, exist_ok=True)
         self.write()
@@ -68,6 +71,13 @@ class FolderRecorder(Recorder):
 
     def saved_state(self) -> dict[str, Any] | None:
         return self.checkpoints.load()
+
+    def credit(self, sibling: records.Record) -> None:
+        """The weights are the sibling's, so the record gives the time and the machine of that training."""
+        self.record["trained_in"] = sibling.get("trained_in") or sibling["id"]
+        self.record["environment"] |= {name: sibling["environment"][name] for name in MACHINE}
+        self.record |= {name: sibling[name] for name in ("train_seconds", "peak_memory_mb", "peak_gpu_memory_mb")}
+        self.clock -= sibling["train_seconds"]
 
     def begin(self, trainer: Trainer) -> None:
         """The logs start again from the saved state, so steps that were lost appear once."""
@@ -100,8 +110,12 @@ class FolderRecorder(Recorder):
             scores = ((name[11:], value) for name, value in line.items() if name.startswith("validation_"))
             if text := ", ".join(f"{name} {value:.4g}" for name, value in scores if value is not None):
                 routine.info(f"step {line['step']:,}: train loss {self.loss:.4f}; validation {text}")
-        state = self.trainer.state
-        self.show(Status(state.step, self.trainer.total_steps, self.loss, state.tokens / state.seconds))
+                self.is_typical = True
+        trainer, config, rows = self.trainer, self.job.config, self.record["data"]["rows"]
+        if not self.is_typical and not config.selection_searches:  # such a pass is quicker than training on its text
+            self.is_typical = trainer.epochs_done * rows["train"] >= rows["validation"]
+        speed, may_stop = trainer.state.tokens / trainer.state.seconds, bool(config.train.patience)
+        self.show(Status(trainer.state.step, trainer.total_steps, self.loss, speed, self.is_typical, may_stop))
 
     def save(self) -> None:
         assert self.trainer
@@ -134,8 +148,9 @@ class FolderRecorder(Recorder):
             record["tokens_per_second"] = state.tokens / state.seconds if state.seconds else None
         record["peak_memory_mb"] = max(record["peak_memory_mb"], round(peak_memory_mb()))
         if self.device.type == "cuda":
-            record["peak_gpu_memory_mb"] = round(torch.cuda.max_memory_allocated(self.device) / 2**20)
-        record |= {"total_seconds": time.perf_counter() - self.clock, "updated": now()} | fields
+            peak = round(torch.cuda.max_memory_allocated(self.device) / 2**20)
+            record["peak_gpu_memory_mb"] = max(record["peak_gpu_memory_mb"] or 0, peak)
+        record |= {"total_seconds": time.perf_counter() - self.clock, "updated": records.now()} | fields
         write_json(self.folder / records.RUN, record)
 
     def finish(self, evaluations: dict[str, Evaluation], seconds: float) -> None:
@@ -222,16 +237,19 @@ def _introduce(trainer: Trainer, record: records.Record) -> None:
         log.info(f"Examples cut to data.max_length or data.max_target_length: {', '.join(cut)}. References stay whole.")
     if warmup > trainer.total_steps > 0 and trainer.config.part("optimizer.schedule").is_builtin:
         log.warning(f"The run ends within optimizer.warmup={warmup}, so it never reaches its peak learning rate.")
-    if trainer.state.step:
+    if record["trained_in"]:
+        routine.info(f"{record['trained_in']} differs only in decode. keys, so its training is used again.")
+    elif trainer.state.step:
         routine.info(f"Resuming after step {trainer.state.step:,}.")
 
 
 def _remark(trainer: Trainer, evaluations: dict[str, Evaluation]) -> None:
-    state = trainer.state
+    state, train = trainer.state, trainer.config.train
+    validations = sum("validation_loss" in line for line in state.history)
     if state.step < trainer.total_steps:
-        routine.info(f"Stopped early: no better {trainer.selection} in {state.since_best} validations.")
-    if 0 < len(state.kept) < trainer.config.train.average_last:
-        log.warning(f"There were only {len(state.kept)} validations to average. Lower train.eval_every for more.")
+        routine.info(f"Stopped early: no better {trainer.selection} in {train.patience} validations.")
+    if 0 < validations < train.average_last:
+        log.warning(f"There were only {validations} validations to average. Lower train.eval_every for more.")
     for split, evaluation in evaluations.items():
         if cut := evaluation.details.get("cut_outputs"):
             routine.info(cut_notice(cut, len(evaluation.predictions), f"{split} outputs"))

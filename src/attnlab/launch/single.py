@@ -86,6 +86,8 @@ def summary(folder: Path, record: Record) -> str:
         )
     if record["tokens_per_second"]:
         lines.append(f"Trained for {record['train_seconds']:,.0f} s at {record['tokens_per_second']:,.0f} tokens/s.")
+    if record.get("trained_in"):
+        lines.append(f"That training is shared with {record['trained_in']}, which differs only in decode. keys.")
     lines += [f"Self-check: {message}" for messages in record.get("check", {}).values() for message in messages]
     return "\n".join([*lines, f"Run folder: {shown(folder)}"])
 

@@ -34,12 +34,21 @@ PLANNED = {
 Launch = Callable[[Work], dict[str, str]]  # runs the jobs that are not done; returns each failure's cause by id
 
 
-def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_device: str | None = None) -> None:
+def run_sweep(
+    composer: Composer,
+    arguments: list[str],
+    launch: Launch,
+    remote_device: str | None = None,
+    warm_up: Callable[[list[Job]], object] | None = None,
+) -> None:
+    """`warm_up` lets the launcher get ready for jobs like the given ones, while the sweep is still being planned."""
     grid, planner = expand(composer, arguments), Planner(composer.flags, remote_device)
     deadline = time.time() + 60 * grid.options.minutes if grid.options.minutes else None
     cells, refused = plan_cells(grid, composer, planner)
     published = _published(grid, composer, [job for _, job in cells])
     if grid.is_adaptive:
+        if warm_up and not any(job.is_done or job.config.dry_run for _, job in cells):
+            warm_up([job for _, job in cells])
         from attnlab.launch.adaptive import AdaptiveSweep  # here, so that a plain sweep does not wait for SciPy
 
         failures = _run_adaptive(AdaptiveSweep(grid, cells, composer, planner, published), launch, deadline)

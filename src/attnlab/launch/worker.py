@@ -9,10 +9,10 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from attnlab.launch.display import Status
 from attnlab.launch.execute import describe, execute
 from attnlab.launch.plan import Job
 from attnlab.launch.recorder import routine
+from attnlab.launch.time_left import Status
 
 REPORT_SECONDS = 0.25
 

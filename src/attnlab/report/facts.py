@@ -102,7 +102,10 @@ def data_table(runs: list[Run], words: Words) -> Table:
 
 def time_table(experiments: list[Experiment], words: Words) -> Table:
     def line(name: str, runs: list[Run]) -> tuple[str, ...]:
-        sums = [sum(run.figures.get(key) or 0 for run in runs) / 60 for key in ("train_seconds", "total_seconds")]
+        training, total = (sum(run.figures.get(key) or 0 for run in runs) for key in ("train_seconds", "total_seconds"))
+        # Runs that share a training each give its time, which was spent only once.
+        once = sum({run.record.get("trained_in") or run.id: run.figures["train_seconds"] or 0 for run in runs}.values())
+        sums = once / 60, (total - training + once) / 60
         seeds = ", ".join(map(str, sorted({run.seed for run in runs})))
         finished = sum(run.status == "finished" for run in runs)
         return name, seeds, _whole(len(runs)), _whole(finished), *(show_number(each, "seconds") for each in sums)

@@ -38,6 +38,12 @@ def identify(config: RunConfig, data: dict[str, str], weights: dict[str, str], c
     return Identity(differing, group, f"{'-'.join(words)}-s{config.seed}-{digest([group, config.seed], 10)}", code)
 
 
+def training_id(settings: dict[str, Any], data: dict[str, str], seed: int, code_version: str) -> str:
+    """Equal for runs that differ only in `decode.` keys."""
+    trained = {key: value for key, value in settings.items() if not key.startswith("decode.")}
+    return digest([trained, data, seed, code_version])
+
+
 def slug(text: str) -> str:
     """Safe as a folder name on every system."""
     return re.sub(r"[^\w.+]+", "_", text).strip("_.")[:40] or "data"

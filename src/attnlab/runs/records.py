@@ -1,6 +1,7 @@
 """What run.json and sweep.json hold, and how they are read. docs/formats.md describes every field."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ CODE = "code"  # a folder: the plugins, and a patch of attnlab's edited source
 PATCH = "attnlab.patch"
 
 Record = dict[str, Any]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def read_record(path: Path) -> Record:

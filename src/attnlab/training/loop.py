@@ -58,7 +58,12 @@ def train(trainer: Trainer, recorder: Recorder) -> None:
 
     if trainer.processes.leads:
         load_weights(trainer.model, trainer.chosen_weights())
-        check_trained(trainer.task, trainer.model, trainer.findings)
-        started = time.perf_counter()
-        evaluations = {split: trainer.evaluate(split) for split in ("validation", "test")}
-        recorder.finish(evaluations, time.perf_counter() - started)
+        score(trainer, recorder)
+
+
+def score(trainer: Trainer, recorder: Recorder) -> None:
+    """The model holds the chosen weights."""
+    check_trained(trainer.task, trainer.model, trainer.findings)
+    started = time.perf_counter()
+    evaluations = {split: trainer.evaluate(split) for split in ("validation", "test")}
+    recorder.finish(evaluations, time.perf_counter() - started)

@@ -150,7 +150,7 @@ class Trainer:
             raise Diverged(f"the training loss became {float(state.nll)} by step {state.step}")
 
     def validate(self) -> dict[str, float]:
-        searches = self.selection not in ("loss", "perplexity", "accuracy", "last")
+        searches = self.config.selection_searches
         own = self.evaluate("validation", searches).metrics if self.processes.leads else None
         metrics: dict[str, float] = self.processes.from_leader(own)
         if not math.isfinite(metrics["loss"]):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scipy.special import stdtr, stdtrit
-from scipy.stats import ttest_ind
 
 ROUNDING = 1e-12  # 0.3 - 0.2 and 0.2 - 0.1 are one difference
 
@@ -67,6 +66,8 @@ class Paired:
 
 def welch(variant: Summary, baseline: Summary) -> TTest | None:
     """Welch's two-sided t-test. None where neither side varies, for which SciPy would give p = 0."""
+    from scipy.stats import ttest_ind  # slow to import, and a sweep with seed=auto does not need it
+
     if not (variant.varies or baseline.varies):
         return None
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about one constant side
