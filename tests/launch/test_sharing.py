@@ -2,7 +2,9 @@
 
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -160,3 +162,16 @@ def test_two_commands_at_once_train_once(here, alone):
     assert [each.wait(600) for each in commands] == [0, 0]
     assert sorted(bool(each["trained_in"]) for each in records("outputs")) == [False, True]
     assert result(here / "outputs" / "runs" / alone[-1]["id"]) == alone
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_the_first_process_of_torchrun_scores_a_shared_training(here, alone):
+    attnlab.train(NOISY)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    program = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, MAIN[1]]
+    done = command(*NOISY, *BEAM, cwd=here, program=program, env={"GLOO_SOCKET_IFNAME": "lo"})
+    folder = here / "outputs" / "runs" / alone[-1]["id"]
+    assert done.returncode == 0, done.stderr
+    assert result(folder) == alone and record(folder)["trained_in"] and record(folder)["environment"]["processes"] == 1

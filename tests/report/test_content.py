@@ -235,3 +235,11 @@ def test_the_extended_study_shares_the_assignments_baseline_without_a_misleading
         for study, variant in (("assignment", "baseline"), ("assignment_extended", "plain_adam"))
     )
     assert plain.config == same.config and not same.notices
+
+
+def test_a_shared_training_counts_once_in_the_time_that_was_spent(report, outputs):
+    times = {"train_seconds": 600.0, "total_seconds": 660.0}
+    first = outputs.run(edits=times)
+    for beam in (2, 4):
+        outputs.run(settings={"decode.beam": beam}, edits=times | {"trained_in": first.name})
+    assert "& 3 & 3 & 10.0 & 13.0" in report()["generated/reproduction.tex"]
