@@ -26,14 +26,20 @@ def orthogonalised(matrices: Tensor) -> Tensor:
 
 def through_gram_matrix(x: Tensor) -> Tensor:
     """The same steps on (R, R) matrices alone: X <- P X implies G <- P G P. Rounding in bf16 would ruin this."""
-    gram, factor = x @ x.mT, None
-    for step in range(1, STEPS + 1):
-        polynomial = torch.baddbmm(gram, gram, gram, beta=B, alpha=C)
-        polynomial.diagonal(dim1=1, dim2=2).add_(A)
-        factor = polynomial if factor is None else polynomial @ factor
-        if step < STEPS:
-            gram = polynomial @ gram @ polynomial
-    return factor @ x
+    gram = x @ x.mT
+    product = polynomial = _polynomial(gram)
+    for _ in range(STEPS - 1):
+        gram = polynomial @ gram @ polynomial
+        polynomial = _polynomial(gram)
+        product = polynomial @ product
+    return product @ x
+
+
+def _polynomial(gram: Tensor) -> Tensor:
+    """P = a + b G + c G^2."""
+    result = torch.baddbmm(gram, gram, gram, beta=B, alpha=C)
+    result.diagonal(dim1=1, dim2=2).add_(A)
+    return result
 
 
 @cache
