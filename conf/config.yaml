@@ -1,5 +1,5 @@
-# Later wins: the dataclass defaults (src/attnlab/config/), the corpus's recipe, presets, the study,
-# the command line, the study's variant, the ablation.
+# Each of these overrides the ones before it: the defaults (src/attnlab/config/), the corpus's recipe, the presets,
+# the study, the command line, the study's variant, the ablation.
 defaults:
   - schema
   - _self_
@@ -13,14 +13,14 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-# Null: these follow from the corpus and from each other.
+# If these are null, attnlab chooses a task and an architecture that fit the corpus and each other.
 task: null
 model:
   architecture: null
 
 variant: null
 
-# A run makes its own folder, named by its identity.
+# Hydra needs no output folder, because each run makes its own, named after its run id.
 hydra:
   job:
     name: attnlab

@@ -159,7 +159,7 @@ def test_training_warns_of_an_unused_card_and_refuses_one_without_code(driver, c
     for module in ("resources", "plan"):
         monkeypatch.setattr(f"attnlab.launch.{module}.gpu_cards", lambda _: [old])
     for start in (plan, lambda: pick_device("auto")):
-        with pytest.raises(UserError, match="no code for the Tesla V100"):
+        with pytest.raises(UserError, match="does not support the Tesla V100"):
             start()
     assert plan("device=cpu").device == "cpu"
 

@@ -1,2 +1,3 @@
-# Changes nothing. An ablation has no package header: it is applied last, over the command line.
+# This ablation changes nothing. Ablation files have no package header, because attnlab applies them last.
+# They override even the command line.
 {}

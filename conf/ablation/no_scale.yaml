@@ -1,3 +1,3 @@
-# Scores are not divided by sqrt(d_k).
+# Attention scores are not divided by sqrt(d_k).
 model:
   scale_scores: false

@@ -1,5 +1,5 @@
 # @package _global_
-# News items in four classes. Validation is carved from training.
+# News items in four classes. The validation split is taken from the training data.
 data:
   name: ag_news
   tasks: [classification]

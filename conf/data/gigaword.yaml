@@ -1,5 +1,5 @@
 # @package _global_
-# A news story's first sentence and its headline: lower case, tokenised, # for digits.
+# A news story's first sentence and its headline. The text is in lower case and tokenised, and # replaces each digit.
 data:
   name: gigaword
   tasks: [summarization]

@@ -1,5 +1,5 @@
 # @package _global_
-# Questions typed into a search engine, and its answers. Validation and test are carved from training.
+# Questions typed into a search engine, and its answers. The validation and test splits are taken from the training data.
 data:
   name: gooaq
   tasks: [qa]

@@ -1,5 +1,5 @@
 # @package _global_
-# TED talks. data.source and data.target choose the languages: English with any of the others.
+# TED talks. data.source and data.target choose the languages. One of the two must be English.
 data:
   name: iwslt
   tasks: [translation]

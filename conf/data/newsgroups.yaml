@@ -1,5 +1,6 @@
 # @package _global_
-# Four groups, pooled and split 2,321 / 774 / 774. data.classes=null data.split=null gives the whole by-date corpus.
+# Four of the 20 newsgroups, divided into 2,321 training, 774 validation and 774 test texts.
+# data.classes=null data.split=null gives the whole corpus, with its original split by date.
 data:
   name: newsgroups
   tasks: [classification]

@@ -1,5 +1,5 @@
 # @package _global_
-# Mikolov's version: lower case, 10,000 words, <unk> for the rest and N for numbers.
+# Mikolov's version, in lower case and with 10,000 different words. <unk> replaces other words, and N replaces numbers.
 data:
   name: ptb
   tasks: [lm, masked_lm]

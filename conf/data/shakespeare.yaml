@@ -1,5 +1,5 @@
 # @package _global_
-# One text of 1,115,394 characters, cut 90/5/5 in order.
+# One text of 1,115,394 characters. The first 90% is for training, the next 5% for validation, and the last 5% for test.
 data:
   name: shakespeare
   tasks: [lm, masked_lm]
@@ -12,7 +12,7 @@ corpus:
   url: https://github.com/karpathy/char-rnn
   licence: public domain text, in a repository under MIT
   citation: Karpathy 2015, char-rnn
-  published_rows: {train: 40000} # lines, before the cut
+  published_rows: {train: 40000} # lines, before the text is split
   folder: tiny_shakespeare
   downloads:
     - url: https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare
@@ -39,4 +39,4 @@ train:
   max_steps: 2000
   batch_size: 16
 decode:
-  temperature: 0.8 # for the samples alone; a greedy character model repeats one word
+  temperature: 0.8 # affects only the samples; with greedy decoding, a character model repeats one word

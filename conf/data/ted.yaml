@@ -1,5 +1,5 @@
 # @package _global_
-# TED talks in some sixty languages, already tokenised. data.source and data.target choose a pair.
+# TED talks in about sixty languages, already tokenised. data.source and data.target choose a pair.
 data:
   name: ted
   tasks: [translation]

@@ -39,4 +39,4 @@ optimizer:
 train:
   max_steps: 1000
   batch_size: 16
-  eval_every: 250 # the validation split is a fifth as long as all the training
+  eval_every: 250 # validation is slow: its split has a fifth as many tokens as the whole training run reads

@@ -1,5 +1,5 @@
 # @package _global_
-# One causal stack: language modelling and question answering.
+# A decoder-only Transformer, for language modelling and question answering.
 defaults:
   - override /data: pydoc
 

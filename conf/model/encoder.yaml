@@ -1,5 +1,5 @@
 # @package _global_
-# One stack that sees both ways: classification and masked language modelling.
+# An encoder-only (bidirectional) Transformer, for classification and masked language modelling.
 defaults:
   - override /data: pydoc
 

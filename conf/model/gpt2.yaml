@@ -1,5 +1,6 @@
 # @package _global_
-# The block of GPT-2 (Radford et al. 2019) at the default size, with random weights. `attnlab export` can write it.
+# The block of GPT-2 (Radford et al. 2019) at the default size, with random weights.
+# A trained model can be converted to Hugging Face's format with `attnlab export`.
 defaults:
   - override /data: pydoc
 

@@ -1,5 +1,6 @@
 # @package _global_
-# The block of Llama (Touvron et al. 2023) at the default size, with random weights. `attnlab export` can write it.
+# The block of Llama (Touvron et al. 2023) at the default size, with random weights.
+# A trained model can be converted to Hugging Face's format with `attnlab export`.
 defaults:
   - override /data: pydoc
 
@@ -8,7 +9,7 @@ model:
   d_model: 128
   layers: 2
   heads: 4
-  d_ff: 344 # SwiGLU has three matrices, so this is about as large as a plain width of 512
+  d_ff: 344 # SwiGLU has three matrices, so this has about as many parameters as d_ff=512 with ReLU
   dropout: 0.0
   norm: pre
   norm_type: rmsnorm

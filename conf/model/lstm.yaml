@@ -1,4 +1,4 @@
 # @package _global_
-# The recurrent baseline: with attention for translation, plain for language modelling.
+# The recurrent baseline. It uses attention for translation, and no attention for language modelling.
 model:
   architecture: lstm

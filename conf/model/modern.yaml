@@ -1,5 +1,5 @@
 # @package _global_
-# Today's usual choices at the default size. The architecture follows from the corpus.
+# The usual choices of current Transformers, at the default size. The corpus decides the architecture.
 model:
   d_model: 128
   layers: 2

@@ -1,5 +1,5 @@
 # @package _global_
-# The encoder of a course lab on 20 Newsgroups: 419,968 parameters without the head.
+# The encoder of a course lab on 20 Newsgroups. It has 419,968 parameters without the classification head.
 defaults:
   - override /data: newsgroups
 
@@ -17,4 +17,4 @@ model:
   attention_dropout: 0.1
   ffn_dropout: 0.1
   scale_embeddings: false
-  embedding_gain: 8.0 # deviation 1, PyTorch's default
+  embedding_gain: 8.0 # gives a standard deviation of 1, which is PyTorch's default

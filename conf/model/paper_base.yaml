@@ -1,5 +1,6 @@
 # @package _global_
-# Vaswani et al. 2017, base: 65,110,016 parameters at 40,960 tokens. Its optimizer is `optimizer=noam`.
+# The base model of Vaswani et al. 2017. It has 65,110,016 parameters with a vocabulary of 40,960 tokens.
+# The paper trains it with `optimizer=noam`.
 model:
   architecture: enc_dec
   d_model: 512

@@ -1,5 +1,5 @@
 # @package _global_
-# Vaswani et al. 2017, big. Its optimizer is `optimizer=noam`.
+# The big model of Vaswani et al. 2017. The paper trains it with `optimizer=noam`.
 defaults:
   - paper_base
   - _self_

@@ -1,5 +1,5 @@
 # @package _global_
-# A decoder of about 36M parameters with a 20,000-token BPE, for question answering on one GPU.
+# A decoder of about 36M parameters with a BPE vocabulary of 20,000 tokens, for question answering on one GPU.
 defaults:
   - override /data: gooaq
 

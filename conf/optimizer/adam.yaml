@@ -1,5 +1,5 @@
 # @package _global_
-# Adam with PyTorch's defaults, no weight decay and a constant rate.
+# Adam with PyTorch's defaults, no weight decay and a constant learning rate.
 optimizer:
   name: adam
   lr: 1.0e-3

@@ -1,5 +1,6 @@
 # @package _global_
-# Orthogonalised updates for the layers' matrices; AdamW at the same rate for embeddings, head, norms and biases.
+# Muon trains the matrices of the layers with orthogonalised updates.
+# AdamW trains the embeddings, the output layer, the norms and the biases, at the same learning rate.
 optimizer:
   name: muon
   lr: 0.01

@@ -1,5 +1,5 @@
 # @package _global_
-# A common course task: a small Transformer with and without positions, and with other numbers of heads.
+# A common course task: a small Transformer with and without position encoding, and with other numbers of heads.
 defaults:
   - override /data: multi30k
   - override /optimizer: adam

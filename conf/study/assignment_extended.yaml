@@ -1,5 +1,6 @@
 # @package _global_
-# The extras that courses reward, on the model, data and budget of `study=assignment`. docs/course.md gives its time.
+# Additional experiments for which courses often give extra credit. The model, the data and the length of training
+# are those of `study=assignment`. docs/course.md says how long the study takes.
 defaults:
   - override /data: multi30k
 

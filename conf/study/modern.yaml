@@ -12,7 +12,7 @@ train:
 
 sweep:
   tune: optimizer.lr
-  match: parameters # of a mixture of experts, the total
+  match: parameters # for a mixture of experts, all experts count
 
 study:
   question: Which of the changes since 2017 help at a small scale, each added alone to the paper's block?

@@ -1,5 +1,5 @@
 # @package _global_
-# Scaled down to minutes on one core: 150 steps of 256 characters, one seed, and 300 lines for validation.
+# Small enough to take minutes on one core: 150 steps of 256 characters, one seed, and 300 lines for validation.
 defaults:
   - override /data: shakespeare
 
@@ -14,7 +14,7 @@ train:
   batch_size: 8
   eval_every: 150 # only at the end
 decode:
-  max_new_tokens: 8 # for the samples alone
+  max_new_tokens: 8 # affects only the samples
 
 study:
   question: Does the best learning rate stay the same from width 64 to 512, with and without model.mup_width?

@@ -1,5 +1,5 @@
 # @package _global_
-# The full recipe of Vaswani et al. 2017. It needs days of one GPU, and has not been trained with attnlab.
+# The full recipe of Vaswani et al. 2017. It needs days on one GPU, and has not been trained with attnlab.
 defaults:
   - override /data: wmt14
   - override /model: paper_base
@@ -10,7 +10,7 @@ data:
   max_length: 256
 train:
   batch_tokens: 5000
-  accumulate: 5 # about 25,000 source and 25,000 target tokens a step
+  accumulate: 5 # about 25,000 source and 25,000 target tokens per step
   max_steps: 100000
   label_smoothing: 0.1
   eval_every: 1500 # about the paper's ten minutes between checkpoints

@@ -1,5 +1,5 @@
 # @package _global_
-# Short runs, in which Muon gets much further than AdamW.
+# This study uses Muon, because in such short runs it learns much more than AdamW.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon

@@ -22,7 +22,7 @@ study:
     conv: {model: {sublayers: conv+attention+ffn}}
     conv_rope: {model: {sublayers: conv+attention+ffn, pe: rope}}
     conv_no_pe: {model: {sublayers: conv+attention+ffn, pe: none}}
-    # With the convolution, so that a failure is the attention's own.
+    # These variants have the convolution too, so if one fails, its kind of attention is the cause.
     conv_window: {model: {sublayers: conv+attention+ffn, pe: none, attention: window}}
     conv_strided: {model: {sublayers: conv+attention+ffn, pe: none, attention: strided}}
     conv_linear: {model: {sublayers: conv+attention+ffn, pe: none, attention: linear}}

@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of the study pe, whose runs with sinusoids it shares.
+# The settings are those of study=pe, so the two studies share their runs with model.pe=sin.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon

@@ -1,8 +1,9 @@
 # @package _global_
-# Table 3 of Vaswani et al. 2017, with a quarter of its widths and half its depths. Each row keeps its ratio to base.
+# Table 3 of Vaswani et al. 2017, with a quarter of its widths and half its depths.
+# Each row differs from the base model by the same ratio as in the paper.
 defaults:
   - override /data: multi30k
-  - override /optimizer: muon # in so few steps it gets much further than the paper's Adam
+  - override /optimizer: muon # in so few steps, it learns much more than the paper's Adam
 
 model:
   d_model: 128

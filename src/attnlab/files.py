@@ -57,7 +57,7 @@ def remedy(error: OSError) -> str:
     if isinstance(error, PermissionError):
         return "Close any program that has the file open, or check the folder's permissions"
     if isinstance(error, FileNotFoundError):
-        return "Its folder was deleted or moved. Leave it in place while attnlab works"
+        return "Its folder was deleted or moved. Do not move it while attnlab is running"
     return "Free some space or check the folder's permissions"
 
 

@@ -203,7 +203,10 @@ def _make(
     if key not in keys:
         raise UserError(f"No part can be registered for the key {key}. {suggest(str(key), keys)}")
     if not re.fullmatch(r"(?!(null|true|false|nan|inf)$)[a-z][\w-]*", str(name), re.ASCII | re.IGNORECASE):
-        raise UserError(f"{name!r} cannot be typed as a value. Use a word of letters, digits and _, such as my_idea.")
+        raise UserError(
+            f"{name!r} cannot be the name of a part. "
+            "Start with a letter, and use only letters, digits and _, such as my_idea."
+        )
     if key == "metric":
         if options.keys() != {"better"} or options["better"] not in DIRECTIONS:
             raise UserError('A metric needs better="higher" or better="lower", and takes no other option.')

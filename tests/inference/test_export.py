@@ -71,7 +71,7 @@ def test_the_command_exports_a_model_that_answers_and_overwrites_nothing(here, c
 def test_a_change_to_the_code_that_no_key_shows_is_refused(here, outputs):
     predictor = Predictor(attnlab.train([*TINY, *LM, "model=gpt2", outputs]).folder, "cpu")
     predictor.model.decoder.layers[0].self_attention.sublayer.variant.scale *= 2
-    with pytest.raises(attnlab.UserError, match="other outputs"):
+    with pytest.raises(attnlab.UserError, match="different outputs"):
         export(predictor, here / "exported")
     assert not (here / "exported").exists()
 
@@ -82,12 +82,16 @@ def test_a_change_to_the_code_that_no_key_shows_is_refused(here, outputs):
         ("model=enc_dec", "model.architecture=enc_dec"),
         (
             "model=decoder",
-            r"GPT-2 has no model.pe=sin\. Llama has no model.pe=sin, model.activation=relu, model.norm_type",
+            r"GPT-2 does not support model.pe=sin\. "
+            "Llama does not support model.pe=sin, model.activation=relu, model.norm_type",
         ),
-        ("model=gpt2 model.kv_heads=2 model.norm=post", "GPT-2 has no model.kv_heads=2, model.norm=post"),
-        ("model=llama model.softcap=30 model.qk_norm=true", r"Llama has no model.qk_norm=true, model.softcap=30.0\."),
-        ("model=llama model.sublayers=attention+moe", "Llama has no model.sublayers=attention.moe"),
-        ("model=llama model.d_v=8", "Llama has no model.d_v=8"),
+        ("model=gpt2 model.kv_heads=2 model.norm=post", "GPT-2 does not support model.kv_heads=2, model.norm=post"),
+        (
+            "model=llama model.softcap=30 model.qk_norm=true",
+            r"Llama does not support model.qk_norm=true, model.softcap=30.0\.",
+        ),
+        ("model=llama model.sublayers=attention+moe", "Llama does not support model.sublayers=attention.moe"),
+        ("model=llama model.d_v=8", "Llama does not support model.d_v=8"),
     ],
 )
 def test_a_model_that_fits_neither_format_is_refused_with_the_keys(arguments, wanted):

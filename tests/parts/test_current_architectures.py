@@ -150,7 +150,7 @@ def test_all_pass_the_self_check_with_the_cache_and_train(choice, outputs):
     [
         ("model.sublayers=attention+moe model.moe_top_k=5", "more than model.moe_experts=4"),
         ("model.sublayers=attention+moe model.d_ff=65536 model.moe_experts=256", "the limit is"),
-        ("model.value_residual=true model.layers=1", "two layers or more"),
+        ("model.value_residual=true model.layers=1", "two or more layers"),
         ("model=lstm model.attention_gate=true", "has no effect"),
         ("optimizer.wsd_decay=0.1", "optimizer.schedule=wsd"),
     ],

@@ -35,7 +35,7 @@ FUNCTION = "\ndef mine(x): return x"
             r"line 4: The name model.activation=relu is taken",
         ),
         ('@attnlab.register("model.activaton", "a")' + FUNCTION, "Did you mean model.activation"),
-        ('@attnlab.register("model.activation", "a+b")' + FUNCTION, "cannot be typed"),
+        ('@attnlab.register("model.activation", "a+b")' + FUNCTION, "cannot be the name of a part"),
         ('@attnlab.register("model.activation", "a", slope=1)' + FUNCTION, r"function of \(x, slope\)"),
         ('@attnlab.register("model.pe", "a")' + FUNCTION, "subclass of attnlab.Positions"),
         ('@attnlab.register("optimizer.schedule", "a")' + FUNCTION, r"function of \(step, steps, config\)"),

@@ -175,7 +175,7 @@ def test_every_built_in_combination_passes(outputs, model):
         try:
             made = trainer(*small, "model.window=3", "model.stride=2", *case, base=[])
         except attnlab.UserError as error:
-            assert "forms no score matrix" in str(error), case
+            assert "no matrix of attention scores" in str(error), case
         else:
             assert made.findings == Findings(), case
             passed += 1

@@ -70,7 +70,7 @@ def test_published_results_are_read_and_left_alone(outputs, capsys):
     before = sorted(published.rglob("*"))
     assert run("report", ["--runs", str(published), "--no-pdf"]) == 0
     assert run("report", ["--runs", str(published), "--out", str(published)]) == 1
-    assert "is no report's folder" in capsys.readouterr().err
+    assert "is not a report's folder" in capsys.readouterr().err
     assert sorted(published.rglob("*")) == before
     assert Path("results/report-en/report.tex").exists()
 

@@ -76,7 +76,7 @@ def test_own_files_are_copied_and_nothing_of_the_users_is_replaced(report, outpu
     assert handin()[0] == 0
     assert Path("handin/data/colours.jsonl").read_bytes() == Path("colours.jsonl").read_bytes()
     Path("handin/report/sections/method.tex").write_text("Mine.", encoding="utf-8")
-    for arguments, error in (([], "would lose it"), (["--out", "outputs"], "is no hand-in"), (["--out", "."], "is no")):
+    for arguments, error in (([], "would delete"), (["--out", "outputs"], "not a hand-in"), (["--out", "."], "is not")):
         code, said = handin(*arguments)
         assert code == 1 and error in said
     assert Path("handin/report/sections/method.tex").read_text(encoding="utf-8") == "Mine."

@@ -75,7 +75,7 @@ def document(folder, body):
 
 def test_a_mistake_is_located_and_the_earlier_pdf_is_kept(tmp_path):
     (tmp_path / "report.pdf").write_bytes(b"earlier")
-    with pytest.raises(UserError, match=r"(?s)from an earlier time.*report\.tex:1: Misplaced alignment"):
+    with pytest.raises(UserError, match=r"(?s)an older version.*report\.tex:1: Misplaced alignment"):
         compile_pdf(document(tmp_path, "this & that"))
     assert (tmp_path / "report.pdf").read_bytes() == b"earlier"
 

@@ -38,7 +38,7 @@ def test_r_drop_follows_the_papers_formula(outputs, tmp_path, monkeypatch, task,
 
 
 def test_r_drop_does_not_go_with_a_teacher():
-    with pytest.raises(attnlab.UserError, match="each replace the loss"):
+    with pytest.raises(attnlab.UserError, match="each replaces the loss"):
         check(
             changed(
                 RunConfig(), {"train.r_drop": 5, "distill.teacher": "earlier", "train.epochs": 1, "train.batch_size": 1}

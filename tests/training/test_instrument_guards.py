@@ -35,8 +35,8 @@ def plugin(here):
     ("arguments", "wanted"),
     [
         ("model.mup_width=64 model.qk_norm=true", "almost uniform"),
-        ("model.mup_width=64 model.scale_scores=false", "would undo"),
-        ("data=copy data.split=[0.8,0.1,0.1]", "mix the lengths"),
+        ("model.mup_width=64 model.scale_scores=false", "removes the division"),
+        ("data=copy data.split=[0.8,0.1,0.1]", "mix examples of different lengths"),
     ],
 )
 def test_refused_settings(arguments, wanted):

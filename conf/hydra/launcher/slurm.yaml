@@ -1,12 +1,12 @@
-# A Slurm job a run, through hydra-submitit-launcher (the `slurm` extra), whose keys all apply.
+# Submits one Slurm job per run, through hydra-submitit-launcher (the `slurm` extra). You can set all of its keys.
 defaults:
   - submitit_slurm
 
 submitit_folder: ${output_dir}/slurm/%j
 timeout_min: 240
-# Unless you ask for cores or memory in some way, a job gets 2 cores and the memory that its model needs, at least 8 GB.
+# By default, a job gets 2 cores, and the memory that its model needs (at least 8 GB).
 cpus_per_task: null
 mem_gb: null
-# Before the time limit a job is signalled, saves, is requeued and resumes.
+# Shortly before the time limit, a job gets a signal. It saves its state, goes back into the queue, and resumes later.
 signal_delay_s: 120
 max_num_timeout: 100

@@ -87,7 +87,7 @@ class Run:
     def probabilities(self, texts: Iterable[str]) -> list[dict[str, float]]:
         """For a classifier: each text's probability for each label."""
         if not self._predictor.task.labelled:
-            raise UserError(f"{self.id} is no classifier, so it has no label probabilities. Use predict.")
+            raise UserError(f"{self.id} is not a classifier, so it has no label probabilities. Use predict.")
         return [
             each.probabilities or {} for each in self._predictor.predict(_listed(texts), self._predictor.decoding({}))
         ]

@@ -115,7 +115,9 @@ def compare(
     show_messages()
     load_plugins(plugins)
     if isinstance(name_or_runs, os.PathLike):
-        raise UserError("attnlab.compare takes a comparison's name or a list of runs, and this is one run or path.")
+        raise UserError(
+            "attnlab.compare takes a comparison's name or a list of runs, but it got one run or path. Put it in a list."
+        )
     if isinstance(name_or_runs, str):
         found = collect([output_dir]) if Path(output_dir).expanduser().is_dir() else Collection()
         if not found.runs:
@@ -124,7 +126,7 @@ def compare(
         first, *others = named(discover.compare(found, metric, baseline), name_or_runs)
         if others:
             names = ", ".join(each.name for each in (first, *others))
-            raise UserError(f"{name_or_runs} stands for several comparisons: {names}. Pass one of these names.")
+            raise UserError(f"{name_or_runs} matches several comparisons: {names}. Pass one of these names.")
         return Comparison(first, plugins)
     folders = [find_run(os.fspath(each), output_dir).resolve() for each in name_or_runs]
     found = collect(folders)

@@ -11,7 +11,7 @@ MOST_CELLS = 10_000  # a browser draws more only slowly, so a longer map is show
 
 
 def show_attention(turn: Turn, device: str) -> None:
-    st.caption("Each row shows where one token looks, and sums to 1. A darker cell has more weight.")
+    st.caption("Each row shows the attention weights of one token, which sum to 1. A darker cell has more weight.")
     for side, column in enumerate(st.columns(len(turn.replies))):
         with column, problems_shown():
             show_html("label.html", label=turn.replies[side].label)

@@ -40,7 +40,7 @@ def keep_controls() -> None:
 def choose_decoding(predictors: list[Predictor]) -> Decoding:
     writers = [each.config for each in predictors if GENERATES.holds(each.config)]
     if not writers:
-        st.caption("There is no decoding to choose, because no chosen run generates text.")
+        st.caption("There are no decoding settings, because none of the chosen runs generates text.")
         return Decoding()
     methods = [OWN, "greedy", "top-p", *(["beam"] if all(map(ANSWERS.holds, writers)) else [])]
     if st.session_state["method"] not in methods:

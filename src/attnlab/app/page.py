@@ -40,7 +40,7 @@ def main() -> None:
         decoding = choose_decoding(predictors)
         st.button("Clear the history", on_click=history.clear)
 
-    st.caption("Each input stands alone: the model does not see the history.")
+    st.caption("Each input is answered separately: the model does not see the history.")
     text = st.chat_input(PROMPTS.get(predictors[0].config.task if predictors else "", "A text"), key="input")
     if st.session_state.get("again") and history:
         text = history[-1].text

@@ -43,7 +43,7 @@ def choose_runs(named: str | None, output_dir: str, device: str) -> list[Choice]
                 labels.__getitem__,
                 key=key,
                 on_change=lambda key=key: chosen.update({key: st.session_state[key]}),
-                placeholder="A second run, to answer side by side",
+                placeholder="A second run, whose answers are shown beside those of the first",
             )
             if folder:
                 choices.append(_opened(folder, labels[folder], device))

@@ -22,7 +22,10 @@ _hints = cache(get_type_hints)
 def build(kind: type[Config], values: Any, prefix: str = "") -> Config:
     """The dataclass `kind` from nested dictionaries. Missing keys take their defaults."""
     if not isinstance(values, dict):
-        raise UserError(f"{prefix.rstrip('.')} is a section with keys of its own, and cannot be {show(values)}.")
+        raise UserError(
+            f"{prefix.rstrip('.')} is a section with keys of its own, so it cannot be {show(values)}. "
+            "Set one of its keys instead."
+        )
     declared = {each.name: each for each in fields(kind) if each.name != "options"}  # type: ignore[arg-type]
     options, checked = options_of(kind), {}
     for name, value in values.items():

@@ -18,13 +18,20 @@ def check(config: RunConfig) -> None:
         _check_transformer(config)
     elif config.model.d_model % 2 and TWO_STACKS.holds(config):
         raise UserError(
-            f"model.d_model={config.model.d_model} must be even: the LSTM encoder's two directions share it."
+            f"model.d_model={config.model.d_model} must be even, because each of the two directions of the LSTM "
+            "encoder gets half of it."
         )
     _check_training(config)
     if config.data.split and "data.eval_lengths" in config.part("task").trait("keys") and config.parts("data"):
-        raise UserError("data.split would mix the lengths that this task keeps apart. Leave it out.")
+        raise UserError(
+            "data.split cannot be used with this task, because it would mix examples of different lengths across the "
+            "splits. Leave it out."
+        )
     if config.decode.beam > 1 and config.decode.temperature > 0:
-        raise UserError("decode.beam searches and decode.temperature samples. Set decode.beam=1 to sample.")
+        raise UserError(
+            "Beam search (decode.beam above 1) and sampling (decode.temperature above 0) cannot be combined. "
+            "Set decode.beam=1 to sample, or decode.temperature=0 to search."
+        )
     check_device(config.device)
     _check_tokenizer(config)
 
@@ -63,7 +70,8 @@ def _check_transformer(config: RunConfig) -> None:
     _check_positions(config)
     if config.part("model.init").trait("needs_residual") and not model.residual:
         raise UserError(
-            f"With model.init={model.init} and no residuals every layer outputs 0. Choose another model.init."
+            f"With model.init={model.init} and no residual connections, every layer outputs 0. "
+            "Choose another model.init."
         )
     for part in config.parts("model.sublayers"):
         for key, limit in part.trait("at_most", {}).items():
@@ -74,7 +82,7 @@ def _check_transformer(config: RunConfig) -> None:
     if model.mup_width:
         _check_mup(config)
     if not model.sublayer_names:
-        raise UserError("model.ffn=false leaves no sublayer. Name another one in model.sublayers.")
+        raise UserError("With model.ffn=false, the layers would have no sublayer. Name another one in model.sublayers.")
     if model.max_positions and model.max_positions < config.data.max_length:
         raise UserError(
             f"data.max_length={config.data.max_length} is more than the model's {model.max_positions} learned "
@@ -90,12 +98,13 @@ def _check_mup(config: RunConfig) -> None:
             raise UserError(f"model.mup_width has no scaling rule for {config.part(key)}. Valid: {valid}.")
     if config.model.qk_norm or not config.model.scale_scores:
         raise UserError(
-            "model.mup_width divides attention scores by the width of a head. model.scale_scores=false would undo "
-            "that, and after model.qk_norm=true it would make attention almost uniform. Leave one of the keys out."
+            "model.mup_width divides attention scores by the width of a head, so it cannot be combined with "
+            "model.scale_scores=false (which removes the division) or model.qk_norm=true (which would make attention "
+            "almost uniform). Leave one of the keys out."
         )
     if config.optimizer.weight_decay and config.part("optimizer.name").trait("decays_in_gradient"):
         raise UserError(
-            f"The weight decay of {config.part('optimizer.name')} does not carry across widths. "
+            f"The weight decay of {config.part('optimizer.name')} does not transfer from one width to another. "
             "With model.mup_width, use optimizer=adamw or optimizer.weight_decay=0."
         )
 
@@ -109,7 +118,7 @@ def _check_positions(config: RunConfig) -> None:
         )
     if scheme.trait("needs_even") == "key_width" and model.key_width % 2:
         raise UserError(
-            f"{scheme} rotates pairs, so a head's width must be even, not {model.key_width}. "
+            f"{scheme} rotates pairs of coordinates, so a head's width must be even, not {model.key_width}. "
             "Change model.heads or model.d_k."
         )
     if SELF_ATTENTION.holds(config):
@@ -125,21 +134,27 @@ def _check_positions(config: RunConfig) -> None:
     if hooks := ignored(scheme):
         valid = (name for name, part in registry.parts("model.pe").items() if not ignored(part))
         raise UserError(
-            f"{cause} forms no score matrix, so it would ignore the `{hooks[0]}` hook of {scheme}. "
-            f"Valid: {', '.join(valid)}."
+            f"{cause} computes no matrix of attention scores, so it would ignore the `{hooks[0]}` hook of {scheme}. "
+            f"Choose another model.pe. Valid: {', '.join(valid)}."
         )
 
 
 def _check_training(config: RunConfig) -> None:
     train, optimizer = config.train, config.optimizer
     if train.epochs is None and train.max_steps is None:
-        raise UserError("Say how long to train, with train.epochs or train.max_steps.")
+        raise UserError("The length of training is not set. Set train.epochs or train.max_steps.")
     if train.batch_size is None and train.batch_tokens is None:
-        raise UserError("Say how large a batch is, with train.batch_size or train.batch_tokens.")
+        raise UserError("The batch size is not set. Set train.batch_size or train.batch_tokens.")
     if optimizer.lr is None and not config.part("optimizer.name").trait("derives_lr"):
-        raise UserError("optimizer.lr=null is for optimizer=noam, which derives it. Give a number, such as 1e-3.")
+        raise UserError(
+            "optimizer.lr=null works only with optimizer=noam, which computes its own learning rate. "
+            "Give a number, such as 1e-3."
+        )
     if train.r_drop and config.distill.teacher:
-        raise UserError("train.r_drop and distill.teacher each replace the loss. Leave one of them out.")
+        raise UserError(
+            "train.r_drop and distill.teacher cannot be combined, because each replaces the loss. "
+            "Leave one of them out."
+        )
     if train.r_drop and config.part("task").overrides("loss"):
         raise UserError(f"R-Drop would replace the `loss` of task={config.task}. Leave out train.r_drop.")
     metrics = dict.fromkeys(["loss", *config.part("task").trait("metrics"), "last"])

@@ -176,7 +176,10 @@ class ConfigComposer:
             own, usual = (self.files(each)[section] for each in (alone, [each for each in alone if each != preset]))
             keys = {f"{section}.{key}": value for key, value in own.items() if value != usual.get(key)}
             if lost := [f"{key}={show(values[key])}" for key in keys if values[key] != keys[key] and key not in typed]:
-                notices.append(f"The study overrides {preset} with {' '.join(lost)}. Type those keys to change them.")
+                notices.append(
+                    f"The study overrides {preset} with {' '.join(lost)}. "
+                    "To use other values, set these keys on the command line."
+                )
         return notices
 
     def _later(self, groups: list[str], key: str, rival: str) -> bool:

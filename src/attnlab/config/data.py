@@ -28,71 +28,136 @@ class DataConfig(Section):
     prefix: ClassVar[str] = "data."
 
     # Which text is read
-    name: str = setting("grammar", "The corpus's name in tables and run ids; with `data=hub`, the data set's id")
-    tasks: tuple[str, ...] = setting((), "Tasks that the corpus serves, the usual one first", identity=False)
-    root: str | None = setting(None, "Folder of local corpora. Null: $ATTNLAB_DATA, else `data`", identity=False)
-    path: str | None = setting(None, "A file, or a folder of splits", identity=False)
-    target_path: str | None = setting(None, "A text file whose lines answer those of `path`", identity=False)
-    hub_config: str | None = setting(None, "The data set's configuration, where it has several", when=FROM_HUB)
-    revision: str | None = setting(None, "The data set's branch or commit", when=FROM_HUB)
-    source: int | str | None = setting(None, "Input column or language, by name or 0-based number; `a+b` joins two")
-    target: int | str | None = setting(None, "Output column or language, by name or 0-based number")
+    name: str = setting(
+        "grammar", "Name of the corpus in tables and run ids. With `data=hub`, the id of the data set on the Hub"
+    )
+    tasks: tuple[str, ...] = setting(
+        (), "Tasks that this corpus can be used for. The first is the default", identity=False
+    )
+    root: str | None = setting(
+        None,
+        "Folder that holds local corpora. If null, $ATTNLAB_DATA is used, or `data` if that is not set",
+        identity=False,
+    )
+    path: str | None = setting(None, "Your data file, or a folder that holds the splits", identity=False)
+    target_path: str | None = setting(
+        None, "Text file of targets, with one line for each line of `data.path`", identity=False
+    )
+    hub_config: str | None = setting(None, "Configuration (subset) of the data set, if it has several", when=FROM_HUB)
+    revision: str | None = setting(None, "Branch or commit of the data set", when=FROM_HUB)
+    source: int | str | None = setting(
+        None, "Input column or language. Give a name, or a column number counted from 0. `a+b` joins two columns"
+    )
+    target: int | str | None = setting(
+        None, "Output column or language. Give a name, or a column number counted from 0"
+    )
     encoding: str = setting("utf-8-sig", "Text encoding of the files", identity=False)
-    header: bool | None = setting(None, "Whether the first row names the columns", identity=False)
-    skip_rows: int = setting(0, "Rows to leave out at the top, such as a title", at_least=0, identity=False)
-    delimiter: str | None = setting(None, "Between cells. Null: from the file", choices=DELIMITERS, identity=False)
-    quoted: bool | None = setting(None, "Whether quotes enclose cells. Null: from the file", identity=False)
-    sheet: str | None = setting(None, "The sheet to read, in a workbook with several", identity=False)
+    header: bool | None = setting(
+        None, "Whether the first row holds the column names. If null, this is detected from the file", identity=False
+    )
+    skip_rows: int = setting(
+        0, "Number of rows to skip at the top of the file, such as a title", at_least=0, identity=False
+    )
+    delimiter: str | None = setting(
+        None, "Character between the columns. If null, it is detected from the file", choices=DELIMITERS, identity=False
+    )
+    quoted: bool | None = setting(
+        None,
+        "Whether quotation marks enclose values in a table. If null, this is detected from the file",
+        identity=False,
+    )
+    sheet: str | None = setting(None, "Sheet to read, if the workbook has several", identity=False)
     label_case: str | None = setting(
-        None, "For labels that differ only in case", choices=("merge", "keep"), when=LABELLED, identity=False
+        None,
+        "Whether labels that differ only in case, such as `Spam` and `spam`, are merged or kept apart",
+        choices=("merge", "keep"),
+        when=LABELLED,
+        identity=False,
     )
     split: tuple[float, ...] | None = setting(
-        None, "Train, validation and test shares; pools and splits again", above=0
+        None,
+        "Fractions for training, validation and test, such as `[0.8,0.1,0.1]`. All splits are joined and divided again",
+        above=0,
     )
-    classes: tuple[str, ...] | None = setting(None, "Keep only these labels", when=LABELLED)
+    classes: tuple[str, ...] | None = setting(
+        None, "Keep only the examples that have one of these labels", when=LABELLED
+    )
     length: int = setting(
-        8, "Longest generated example in training, and the length of test examples", at_least=1, at_most=2048,
-        when=HAS_LENGTH,
+        8, "Maximum length of the generated training examples. The test examples have exactly this length",
+        at_least=1, at_most=2048, when=HAS_LENGTH,
     )  # fmt: skip
     limit_train: int | None = setting(None, "Use at most this many training rows", at_least=1)
-    limit_eval: int | None = setting(None, "Use at most this many validation rows, and test rows", at_least=1)
+    limit_eval: int | None = setting(
+        None, "Use at most this many validation rows, and at most this many test rows", at_least=1
+    )
 
     # How text becomes tokens
-    tokenizer: str = setting("bpe", "Learnt from the training split", choices=("bpe", "word", "char"))
+    tokenizer: str = setting(
+        "bpe", "Kind of tokenizer. Its vocabulary is learned from the training split", choices=("bpe", "word", "char")
+    )
     vocab_size: int = setting(
-        8000, "Most tokens, special ones included", at_least=8, at_most=1_000_000, when=HAS_VOCABULARY_LIMIT
+        8000,
+        "Maximum size of the vocabulary, including the special tokens",
+        at_least=8,
+        at_most=1_000_000,
+        when=HAS_VOCABULARY_LIMIT,
     )
-    word_pattern: str | None = setting(None, "Regular expression of a word. Null: words and punctuation", when=WORDS)
+    word_pattern: str | None = setting(
+        None,
+        "Regular expression that matches one word. If null, words and punctuation marks are the tokens",
+        when=WORDS,
+    )
     bpe_dropout: float = setting(
-        0.0, "Chance that a merge is skipped when a training text is cut", at_least=0, below=1, when=DROPS_MERGES
+        0.0,
+        "BPE-dropout: the probability of skipping each merge when a training text is tokenised",
+        at_least=0,
+        below=1,
+        when=DROPS_MERGES,
     )
-    lowercase: bool = setting(False, "Lower-case all text, and score without case")
-    max_length: int = setting(128, "Input tokens kept; a language model's context", at_least=1, at_most=65_536)
+    lowercase: bool = setting(False, "Convert all text to lower case, so that scores ignore case too")
+    max_length: int = setting(
+        128,
+        "Maximum number of tokens per input. Longer inputs are cut. For a language model, the context length",
+        at_least=1,
+        at_most=65_536,
+    )
     max_target_length: int | None = setting(
-        None, "Target tokens kept in training. Null: `max_length`", at_least=1, at_most=65_536, when=PAIRS
+        None,
+        "Maximum number of tokens per target in training. If null, `data.max_length` is used",
+        at_least=1,
+        at_most=65_536,
+        when=PAIRS,
     )
 
     # What is scored
     target_language: str | None = setting(
         None,
-        "Such as `de`, `zh` or `ja`; selects BLEU's tokenizer. Null: from the data",
+        "Language of the targets, such as `de`, `zh` or `ja`. It selects the tokenizer of BLEU. "
+        "If null, it is taken from the data",
         when=wanted_by("task", "data.target_language"),
     )
     mask_rate: float = setting(
-        0.15, "Share of tokens to predict", above=0, below=1, when=wanted_by("task", "data.mask_rate")
+        0.15,
+        "Fraction of the tokens that the model must predict",
+        above=0,
+        below=1,
+        when=wanted_by("task", "data.mask_rate"),
     )
     loss_on: str = setting(
-        "answer", "Tokens in the loss", choices=("answer", "all"), when=wanted_by("task", "data.loss_on")
+        "answer",
+        "Whether the training loss covers only the answer, or the question too",
+        choices=("answer", "all"),
+        when=wanted_by("task", "data.loss_on"),
     )
     eval_contexts: tuple[int, ...] = setting(
         (),
-        "Further context lengths to score at",
+        "Additional context lengths at which the model is scored",
         at_least=1,
         at_most=65_536,
         when=wanted_by("task", "data.eval_contexts"),
     )
     eval_lengths: tuple[int, ...] = setting(
-        (), "Further values of `length` to score at", at_least=1, at_most=2048, when=AT_LENGTHS
+        (), "Additional values of `data.length` at which the model is scored", at_least=1, at_most=2048, when=AT_LENGTHS
     )
 
     @property

@@ -10,10 +10,10 @@ FEED_FORWARD = "ffn"  # the sublayer that `model.ffn=false` leaves out
 TRANSFORMER = When("Transformers", lambda run: not run.part("model.architecture").trait("is_recurrent"))
 TWO_STACKS = When("models with an encoder and a decoder", lambda run: run.has_source)
 DEPTH_IS_OPEN = When(
-    "stacks without model.encoder_layers or model.decoder_layers",
+    "models that do not set both model.encoder_layers and model.decoder_layers",
     lambda run: not (TWO_STACKS.holds(run) and run.model.encoder_layers and run.model.decoder_layers),
 )
-NORMED = When("Transformers with a norm", lambda run: TRANSFORMER.holds(run) and run.model.norm != "none")
+NORMED = When("Transformers with normalisation", lambda run: TRANSFORMER.holds(run) and run.model.norm != "none")
 PREDICTS_TOKENS = When("tasks that predict tokens", lambda run: not run.columns.labelled)
 FAST = When("model.kernels=fast", lambda run: run.model.kernels == "fast")
 SELF_ATTENTION = When(
@@ -35,7 +35,7 @@ def _attends_twice(run: Any) -> bool:
     return TRANSFORMER.holds(run) and per_layer * max(run.model.encoder_depth, run.model.decoder_depth) > 1
 
 
-STACKED_ATTENTION = When("Transformers with self-attention in two layers or more", _attends_twice)
+STACKED_ATTENTION = When("Transformers with self-attention in two or more layers", _attends_twice)
 HEADS = When("Transformers with attention", _attends)
 WIDE = When("Transformers with a feed-forward sublayer", lambda run: _sublayers_read(run, "model.d_ff"))
 SOFTMAX = When(
@@ -49,64 +49,118 @@ class ModelConfig(Section):
     prefix: ClassVar[str] = "model."
 
     architecture: str = setting(
-        "enc_dec", "Set by `model=`; otherwise follows from the task", choices=Registered("model.architecture")
+        "enc_dec",
+        "Kind of model. Choose it with `model=`. Otherwise, the task decides it",
+        choices=Registered("model.architecture"),
     )
     d_model: int = setting(128, "Width of embeddings and hidden states", at_least=1)
-    layers: int = setting(2, "Layers in each stack", at_least=1, at_most=256, when=DEPTH_IS_OPEN)
-    encoder_layers: int | None = setting(None, "Null: `layers`", at_least=1, at_most=256, when=TWO_STACKS)
-    decoder_layers: int | None = setting(None, "Null: `layers`", at_least=1, at_most=256, when=TWO_STACKS)
+    layers: int = setting(
+        2, "Number of layers in the encoder, and in the decoder", at_least=1, at_most=256, when=DEPTH_IS_OPEN
+    )
+    encoder_layers: int | None = setting(
+        None, "Number of encoder layers. If null, `model.layers` is used", at_least=1, at_most=256, when=TWO_STACKS
+    )
+    decoder_layers: int | None = setting(
+        None, "Number of decoder layers. If null, `model.layers` is used", at_least=1, at_most=256, when=TWO_STACKS
+    )
 
-    heads: int = setting(4, "Attention heads", at_least=1, when=HEADS)
-    kv_heads: int | None = setting(None, "Grouped key-value heads. Null: `heads`", at_least=1, when=HEADS)
+    heads: int = setting(4, "Number of attention heads", at_least=1, when=HEADS)
+    kv_heads: int | None = setting(
+        None,
+        "Number of key and value heads, for grouped-query attention. If null, `model.heads` is used",
+        at_least=1,
+        when=HEADS,
+    )
     d_k: int | None = setting(
-        None, "Width of the queries and keys of each head. Null: d_model / heads", at_least=1, when=HEADS
+        None, "Width of the queries and keys of each head. If null, it is d_model / heads", at_least=1, when=HEADS
     )
-    d_v: int | None = setting(None, "Width of the values of each head. Null: d_model / heads", at_least=1, when=HEADS)
+    d_v: int | None = setting(
+        None, "Width of the values of each head. If null, it is d_model / heads", at_least=1, when=HEADS
+    )
     attention: str = setting(
-        "full", "Which keys self-attention sees", choices=Registered("model.attention"), when=SELF_ATTENTION
+        "full", "Kind of self-attention", choices=Registered("model.attention"), when=SELF_ATTENTION
     )
-    scale_scores: bool = setting(True, "Divide scores by sqrt(d_k)", when=SOFTMAX)
-    qk_norm: bool = setting(False, "RMS-normalise queries and keys", when=HEADS)
-    value_residual: bool = setting(False, "Average each layer's values with the first layer's", when=STACKED_ATTENTION)
-    attention_gate: bool = setting(False, "Gate the output of self-attention with a sigmoid", when=SELF_ATTENTION)
+    scale_scores: bool = setting(True, "Divide the attention scores by sqrt(d_k)", when=SOFTMAX)
+    qk_norm: bool = setting(False, "Apply RMS normalisation to the queries and keys", when=HEADS)
+    value_residual: bool = setting(
+        False, "Average the attention values of each layer with those of the first layer", when=STACKED_ATTENTION
+    )
+    attention_gate: bool = setting(
+        False, "Multiply the output of self-attention by a learned sigmoid gate", when=SELF_ATTENTION
+    )
 
-    pe: str = setting("sin", "Position scheme", choices=Registered("model.pe"), when=TRANSFORMER)
+    pe: str = setting("sin", "Position scheme (position encoding)", choices=Registered("model.pe"), when=TRANSFORMER)
     max_positions: int | None = setting(
-        None, "Rows of the table; later positions share the last. Null: the longest training input",
+        None, "Number of learned position vectors. Later positions use the last one. "
+        "If null, it is the length of the longest training input",
         at_least=1, when=wanted_by("model.pe", "model.max_positions"),
     )  # fmt: skip
 
     sublayers: str = setting("attention+ffn", "The sublayers of each layer, in order, joined by `+`", when=TRANSFORMER)
-    ffn: bool = setting(True, "False leaves `ffn` out of the sublayers", when=TRANSFORMER)
-    d_ff: int = setting(512, "Feed-forward width", at_least=1, when=WIDE)
-    activation: str = setting("relu", "Feed-forward activation", choices=Registered("model.activation"), when=WIDE)
-    residual: bool = setting(True, "Add each sublayer's input to its output", when=TRANSFORMER)
-    norm: str = setting("pre", "Where the norm stands", choices=("pre", "post", "none"), when=TRANSFORMER)
-    norm_type: str = setting("layernorm", "Kind of norm", choices=Registered("model.norm_type"), when=NORMED)
-    bias: bool = setting(True, "Biases in linear layers and LayerNorm", when=TRANSFORMER)
+    ffn: bool = setting(True, "If false, the feed-forward sublayer `ffn` is removed", when=TRANSFORMER)
+    d_ff: int = setting(512, "Hidden width of the feed-forward network", at_least=1, when=WIDE)
+    activation: str = setting(
+        "relu", "Activation function of the feed-forward network", choices=Registered("model.activation"), when=WIDE
+    )
+    residual: bool = setting(
+        True, "Use residual connections, which add each sublayer's input to its output", when=TRANSFORMER
+    )
+    norm: str = setting(
+        "pre",
+        "Whether normalisation comes before or after each sublayer",
+        choices=("pre", "post", "none"),
+        when=TRANSFORMER,
+    )
+    norm_type: str = setting("layernorm", "Kind of normalisation", choices=Registered("model.norm_type"), when=NORMED)
+    bias: bool = setting(True, "Use biases in the linear layers and in LayerNorm", when=TRANSFORMER)
 
-    dropout: float = setting(0.1, "On embeddings and each sublayer's output", at_least=0, below=1)
-    attention_dropout: float = setting(0.0, "On attention weights", at_least=0, below=1, when=SOFTMAX)
-    ffn_dropout: float = setting(0.0, "After the activation", at_least=0, below=1, when=WIDE)
-    cheap_dropout: bool = setting(True, "On CPU, draw dropout masks from 16 random bits each", when=FAST)
+    dropout: float = setting(
+        0.1, "Dropout rate for the embeddings and for the output of each sublayer", at_least=0, below=1
+    )
+    attention_dropout: float = setting(0.0, "Dropout rate for the attention weights", at_least=0, below=1, when=SOFTMAX)
+    ffn_dropout: float = setting(
+        0.0, "Dropout rate inside the feed-forward network, after the activation", at_least=0, below=1, when=WIDE
+    )
+    cheap_dropout: bool = setting(
+        True, "On a CPU, make dropout faster by using only 16 random bits per element", when=FAST
+    )
 
-    tie_embeddings: bool = setting(True, "One matrix for source, target and output", when=PREDICTS_TOKENS)
+    tie_embeddings: bool = setting(
+        True,
+        "Share one matrix between the source embeddings, the target embeddings and the output layer",
+        when=PREDICTS_TOKENS,
+    )
     scale_embeddings: bool = setting(True, "Multiply embeddings by sqrt(d_model)")
-    embedding_gain: float = setting(0.4, "Embeddings start with deviation gain / sqrt(d_model)", above=0)
-    init: str = setting("pytorch", "How linear layers start", choices=Registered("model.init"), when=TRANSFORMER)
-    softcap: float | None = setting(None, "Keep the output logits within this bound. Null or 0: none", at_least=0)
+    embedding_gain: float = setting(
+        0.4, "Initial size of the embeddings. Their standard deviation is this value / sqrt(d_model)", above=0
+    )
+    init: str = setting(
+        "pytorch", "How the linear layers are initialised", choices=Registered("model.init"), when=TRANSFORMER
+    )
+    softcap: float | None = setting(
+        None,
+        "Keep the output logits between minus and plus this value, with tanh. If null or 0, there is no limit",
+        at_least=0,
+    )
     mup_width: int | None = setting(
-        None, "Maximal-update parametrisation, relative to this base `d_model`", at_least=1, when=TRANSFORMER
+        None,
+        "Use the maximal-update parametrisation (muP), with this value as the base `d_model`",
+        at_least=1,
+        when=TRANSFORMER,
     )
     pooling: str = setting(
         "mean",
-        "How a text becomes a vector",
+        "How a classifier combines the vectors of the tokens into one vector",
         choices=("mean", "cls"),
         when=for_parts("task", lambda task: task.trait("labelled")),
     )
 
-    kernels: str = setting("fast", "`textbook` runs the plain form of every speed trick", choices=("fast", "textbook"))
-    check: bool = setting(True, "False trains a model that the self-check would refuse; tables then flag it")
+    kernels: str = setting(
+        "fast", "`textbook` runs the plain implementations instead of the faster ones", choices=("fast", "textbook")
+    )
+    check: bool = setting(
+        True, "If false, a model that the self-check would refuse is trained anyway. Tables then mark it"
+    )
 
     @property
     def sublayer_names(self) -> list[str]:

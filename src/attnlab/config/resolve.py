@@ -37,7 +37,9 @@ def resolve(values: dict[str, Any], chosen: dict[str, Any]) -> tuple[RunConfig, 
     """
     values = dict(values)
     if values["data.path"] and values.get("corpus.kind") != "file":
-        raise UserError(f"data.path is for your own files, and the corpus is {values['data.name']}. Add data=file.")
+        raise UserError(
+            f"data.path is only for your own files, but the corpus is {values['data.name']}. Add data=file."
+        )
     if values.get("corpus.kind", "builtin") == "builtin" and values["data.name"] not in registry.parts("data"):
         name = values["data.name"]
         raise UserError(f"data.name={name} is not a built-in corpus. For a data set on the Hub, add data=hub.")
@@ -46,9 +48,15 @@ def resolve(values: dict[str, Any], chosen: dict[str, Any]) -> tuple[RunConfig, 
         asked = values["model.architecture"]
         if stand_in := registry.find("task", values["task"]).trait("stand_ins").get(asked):
             values["model.architecture"] = stand_in
-            remarks.append(f"task={values['task']} needs a causal mask, with which model={asked} is model={stand_in}.")
+            remarks.append(
+                f"task={values['task']} needs a causal mask. "
+                f"With that mask, model={asked} is the same as model={stand_in}, so model={stand_in} is used."
+            )
     if "optimizer.name" in chosen and not {"optimizer.lr", "optimizer.schedule"} <= chosen.keys():
-        remarks.append("optimizer.name keeps the rate and schedule as they are. optimizer=NAME brings its own.")
+        remarks.append(
+            "optimizer.name changes only the algorithm, and keeps the learning rate and the schedule. "
+            "To get the optimizer's own settings too, write optimizer=NAME."
+        )
     task, values["model.architecture"] = _task_and_architecture(values)
     values["task"] = task.name
     for key, value in task.trait("recipe").items():
@@ -83,8 +91,8 @@ def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
         kinds = {(columns.width, columns.labelled) for columns in map(Columns.of, served)}
         if task not in served and (task.is_builtin or (Columns.of(task).width, task.trait("labelled")) not in kinds):
             raise UserError(
-                f"data={corpus} serves task={' or '.join(each.name for each in served)}, not {name}. "
-                f"Choose a corpus for it, such as data={task.trait('corpus')}."
+                f"data={corpus} can be used for task={' or '.join(each.name for each in served)}, not {name}. "
+                f"Choose a corpus for that task, such as data={task.trait('corpus')}."
             )
         served = [task]
     for task in served:
@@ -107,7 +115,7 @@ def _own_data_tasks(values: dict[str, Any], usual_task: str | None) -> list[Part
     usual = tasks.get(str(usual_task))
     if usual and usual.trait("has_source") and usual.trait("architectures")[0] == values["model.architecture"]:
         return [usual]
-    raise UserError(f"Say what to learn from this data by adding task=NAME. Valid: {', '.join(tasks)}.")
+    raise UserError(f"attnlab cannot tell which task this data is for. Add task=NAME. Valid: {', '.join(tasks)}.")
 
 
 def _check_declarations(task: Part) -> None:
@@ -120,7 +128,7 @@ def _check_declarations(task: Part) -> None:
     elif task.trait("has_source") and any(known[name].trait("has_source") is False for name in architectures):
         need = "only `architectures` with an encoder and a decoder, since it sets `has_source`"
     elif not isinstance(metrics, dict) or not metrics or set(metrics.values()) - set(DIRECTIONS):
-        need = 'its `metrics` with their better direction, such as metrics = {"accuracy": "higher"}'
+        need = 'its `metrics`, and whether higher or lower is better, such as metrics = {"accuracy": "higher"}'
     else:
         return
     raise UserError(f"{task.file}, line {task.line}: {task} must declare {need}.")

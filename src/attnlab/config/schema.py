@@ -20,11 +20,14 @@ def every_task_columns() -> list[Columns]:
 ADAM = unless_ignored_by("optimizer.name", "optimizer.beta1")
 MOMENTUM = unless_ignored_by("optimizer.name", "optimizer.momentum")
 DECAYS = unless_ignored_by("optimizer.schedule", "optimizer.final_lr_ratio")
-SELECTS = When("train.average_last=1 or train.patience", lambda run: run.train.average_last == 1 or run.train.patience)
+SELECTS = When(
+    "runs with train.average_last=1 or with train.patience",
+    lambda run: run.train.average_last == 1 or run.train.patience,
+)
 GENERATES = wanted_by("task", "decode.temperature")
 ANSWERS = wanted_by("task", "decode.beam")
-SAMPLES = When("decode.temperature above 0", lambda run: run.decode.temperature > 0)
-BEAM = When("decode.beam above 1", lambda run: run.decode.beam > 1)
+SAMPLES = When("runs with decode.temperature above 0", lambda run: run.decode.temperature > 0)
+BEAM = When("runs with decode.beam above 1", lambda run: run.decode.beam > 1)
 DROPS = When(
     "runs with dropout",  # a user's part may have its own
     lambda run: run.model.dropout or run.model.attention_dropout or run.model.ffn_dropout or run.plugin_parts,
@@ -36,70 +39,138 @@ TAUGHT = When("runs with distill.teacher", lambda run: run.distill.teacher is no
 class OptimizerConfig(Section):
     prefix: ClassVar[str] = "optimizer."
 
-    name: str = setting("adamw", "Set by `optimizer=`", choices=Registered("optimizer.name"))
-    lr: float | None = setting(1e-3, "Peak learning rate. Null, for `noam` only: (d_model * warmup)^-0.5", above=0)
-    schedule: str = setting(
-        "linear", "How the rate changes after the warm-up", choices=Registered("optimizer.schedule")
+    name: str = setting(
+        "adamw", "Optimization algorithm. Choose it with `optimizer=`", choices=Registered("optimizer.name")
     )
-    warmup: int = setting(100, "Steps of linear rise to the peak", at_least=0)
-    final_lr_ratio: float = setting(0.0, "Share of the peak left at the end", at_least=0, at_most=1, when=DECAYS)
-    weight_decay: float = setting(0.01, "On matrices only; decoupled in AdamW and Muon", at_least=0)
-    clip: float | None = setting(1.0, "Largest gradient norm. Null: no clipping", above=0)
-    beta1: float = setting(0.9, "Adam's first-moment decay", at_least=0, below=1, when=ADAM)
-    beta2: float = setting(0.98, "Adam's second-moment decay", at_least=0, below=1, when=ADAM)
-    eps: float = setting(1e-8, "Adam's epsilon", above=0, when=ADAM)
+    lr: float | None = setting(
+        1e-3, "Peak learning rate. Only `noam` allows null, which means (d_model * warmup)^-0.5", above=0
+    )
+    schedule: str = setting(
+        "linear", "How the learning rate changes after the warm-up", choices=Registered("optimizer.schedule")
+    )
+    warmup: int = setting(
+        100, "Number of warm-up steps, in which the learning rate rises linearly to its peak", at_least=0
+    )
+    final_lr_ratio: float = setting(
+        0.0, "Learning rate at the end of training, as a fraction of the peak", at_least=0, at_most=1, when=DECAYS
+    )
+    weight_decay: float = setting(
+        0.01,
+        "Weight decay. It applies only to matrices. In AdamW and Muon, it is decoupled from the gradient",
+        at_least=0,
+    )
+    clip: float | None = setting(1.0, "Maximum norm of the gradient. If null, gradients are not clipped", above=0)
+    beta1: float = setting(0.9, "Decay rate of Adam's average of the gradients", at_least=0, below=1, when=ADAM)
+    beta2: float = setting(
+        0.98, "Decay rate of Adam's average of the squared gradients", at_least=0, below=1, when=ADAM
+    )
+    eps: float = setting(1e-8, "Small number that Adam adds to avoid division by zero", above=0, when=ADAM)
     momentum: float = setting(0.9, "Momentum of SGD and Muon", at_least=0, below=1, when=MOMENTUM)
 
 
 @dataclass(frozen=True)
 class TrainConfig:
-    epochs: int | None = setting(None, "Passes over the training split; clears `max_steps`", at_least=1)
-    max_steps: int | None = setting(None, "Optimizer steps; clears `epochs`. 0 only evaluates", at_least=0)
-    batch_size: int | None = setting(None, "Examples a batch; clears `batch_tokens`", at_least=1)
-    batch_tokens: int | None = setting(None, "Padded tokens of a batch's longer side; clears `batch_size`", at_least=1)
-    accumulate: int = setting(1, "Batches a step", at_least=1)
+    epochs: int | None = setting(
+        None, "Number of passes over the training split. It replaces `train.max_steps`", at_least=1
+    )
+    max_steps: int | None = setting(
+        None, "Number of optimizer steps. It replaces `train.epochs`. With 0, the model is only evaluated", at_least=0
+    )
+    batch_size: int | None = setting(None, "Number of examples per batch. It replaces `train.batch_tokens`", at_least=1)
+    batch_tokens: int | None = setting(
+        None,
+        "Number of tokens per batch, including padding. "
+        "With an encoder and a decoder, the longer of source and target counts. It replaces `train.batch_size`",
+        at_least=1,
+    )
+    accumulate: int = setting(1, "Number of batches per optimizer step (gradient accumulation)", at_least=1)
     bucketing: bool = setting(
-        True, "Batch examples of similar length",
+        True, "Put examples of similar length in the same batch",
         when=for_parts("task", lambda task: not Columns.of(task).is_stream),
     )  # fmt: skip
-    label_smoothing: float = setting(0.0, "In the training objective, never in a reported loss", at_least=0, below=1)
+    label_smoothing: float = setting(
+        0.0, "Label smoothing. It is used for training, and is never included in a reported loss", at_least=0, below=1
+    )
     r_drop: float = setting(
-        0.0, "R-Drop: how strongly two passes with different dropout must agree. 0 is off", at_least=0, when=DROPS
+        0.0,
+        "Weight of the R-Drop loss, which makes two passes with different dropout masks agree. 0 turns it off",
+        at_least=0,
+        when=DROPS,
     )
-    precision: str = setting("auto", "`auto`: mixed on CUDA, else fp32", choices=("auto", "fp32", "bf16", "fp16"))
-    eval_every: int | None = setting(None, "Steps between validations. Null: each epoch, or ten a run", at_least=1)
+    precision: str = setting(
+        "auto",
+        "Floating-point precision. `auto` uses mixed precision on CUDA, and fp32 elsewhere",
+        choices=("auto", "fp32", "bf16", "fp16"),
+    )
+    eval_every: int | None = setting(
+        None,
+        "Number of steps between validations. "
+        "If null, there is one per epoch with `train.epochs`, and otherwise ten per run",
+        at_least=1,
+    )
     select: str | None = setting(
-        None, "Validation metric that picks the weights, or `last`. Null: loss; accuracy to classify", when=SELECTS
+        None,
+        "Validation metric that chooses the best weights, or `last` for the final weights. "
+        "If null, it is the loss, or the accuracy for classification",
+        when=SELECTS,
     )
-    patience: int | None = setting(None, "Stop after this many validations without a new best", at_least=1)
-    average_last: int = setting(1, "Above 1: average the weights of the last validations instead", at_least=1)
-    log_every: int = setting(20, "Steps between lines of metrics.jsonl", at_least=1, identity=False)
+    patience: int | None = setting(None, "Stop early after this many validations without improvement", at_least=1)
+    average_last: int = setting(
+        1,
+        "If above 1, use the average of the weights at this many last validations, instead of the best weights",
+        at_least=1,
+    )
+    log_every: int = setting(20, "Number of steps between two lines of metrics.jsonl", at_least=1, identity=False)
     checkpoint_every: int | None = setting(
-        None, "Steps between saves for resume. Null: every minute", at_least=1, identity=False
+        None,
+        "Number of steps between the checkpoints from which a run can resume. If null, one is saved every minute",
+        at_least=1,
+        identity=False,
     )
     diagnostics: bool = setting(False, "Log attention entropy, and the size of activations, gradients and updates")
-    compile: bool = setting(False, "Use `torch.compile`; meant for long runs on CUDA")
+    compile: bool = setting(False, "Use `torch.compile`. It is meant for long runs on CUDA")
 
 
 @dataclass(frozen=True)
 class DecodeConfig:
-    beam: int = setting(1, "Beam width; 1 is greedy", at_least=1, at_most=1024, when=ANSWERS)
+    beam: int = setting(1, "Width of the beam search. 1 is greedy decoding", at_least=1, at_most=1024, when=ANSWERS)
     length_penalty: float = setting(
-        1.0, "Scores are divided by ((5 + length) / 6)^this", at_least=0, at_most=10, when=BEAM
+        1.0,
+        "The exponent alpha in beam search. The score of each output is divided by ((5 + length) / 6)^alpha",
+        at_least=0,
+        at_most=10,
+        when=BEAM,
     )
-    temperature: float = setting(0.0, "Above 0: sample instead of searching", at_least=0, when=GENERATES)
-    top_k: int | None = setting(None, "Sample among the k likeliest tokens", at_least=1, when=SAMPLES)
-    top_p: float = setting(1.0, "Sample among the likeliest tokens with this mass", above=0, at_most=1, when=SAMPLES)
+    temperature: float = setting(
+        0.0, "If above 0, outputs are sampled at this temperature instead of searched", at_least=0, when=GENERATES
+    )
+    top_k: int | None = setting(None, "Sample only from this many most likely tokens", at_least=1, when=SAMPLES)
+    top_p: float = setting(
+        1.0,
+        "Sample only from the most likely tokens whose probabilities add up to this value",
+        above=0,
+        at_most=1,
+        when=SAMPLES,
+    )
     max_new_tokens: int | None = setting(
-        None, "Longest output, up to the task's limit. Null: the task's", at_least=1, when=GENERATES
+        None,
+        "Maximum number of tokens per output. It cannot exceed the task's upper limit. If null, the task chooses it",
+        at_least=1,
+        when=GENERATES,
     )
 
 
 @dataclass(frozen=True)
 class DistillConfig:
-    teacher: str | None = setting(None, "A finished run of the same task; counts by its weights", identity=False)
-    weight: float = setting(0.5, "The teacher's share of the objective", above=0, at_most=1, when=TAUGHT)
-    temperature: float = setting(2.0, "Softens both distributions", above=0, when=TAUGHT)
+    teacher: str | None = setting(
+        None,
+        "A finished run of the same task, to use as the teacher. The run id depends on its weights, not on its path",
+        identity=False,
+    )
+    weight: float = setting(0.5, "Weight of the teacher's term in the training loss", above=0, at_most=1, when=TAUGHT)
+    temperature: float = setting(
+        2.0, "Temperature that softens the distributions of both the teacher and the student", above=0, when=TAUGHT
+    )
 
 
 @dataclass(frozen=True)
@@ -113,19 +184,48 @@ class RunConfig(Section):
     distill: DistillConfig = field(default_factory=DistillConfig)
     sweep: SweepConfig = field(default_factory=SweepConfig)
 
-    task: str = setting("translation", "Follows from data and model unless given", choices=Registered("task"))
-    seed: int = setting(0, "Decides initial weights, batch order, dropout and masks", at_least=0, below=2**32)
-    init_from: str | None = setting(None, "A run or a GPT-2 model to start from; counts by its weights", identity=False)
+    task: str = setting(
+        "translation",
+        "What the model learns to do. By default, the corpus and the model decide it",
+        choices=Registered("task"),
+    )
+    seed: int = setting(
+        0,
+        "Random seed. It decides the initial weights, the order of the batches, dropout and the masks in training",
+        at_least=0,
+        below=2**32,
+    )
+    init_from: str | None = setting(
+        None,
+        "A run or a GPT-2 model whose weights training starts from. "
+        "The run id depends on these weights, not on the path",
+        identity=False,
+    )
     plugins: tuple[str, ...] = setting((), "A Python file with parts of your own, or a list of files", identity=False)
     device: str = setting("auto", "`auto`, `cpu`, `mps`, `cuda` or `cuda:N`", identity=False)
     threads: int | None = setting(
-        None, "CPU threads. Null: the run's share of cores", at_least=1, at_most=1024, identity=False
+        None,
+        "Number of CPU threads. If null, the cores are divided among the runs that train at the same time",
+        at_least=1,
+        at_most=1024,
+        identity=False,
     )
-    output_dir: str = setting("outputs", "Where runs, sweep records and caches go", identity=False)
-    tag: str | None = setting(None, "A name in tables for this version of the code", identity=False)
-    stale: str = setting("new", "`keep` reuses runs made by other code", choices=("new", "keep"), identity=False)
-    force: bool = setting(False, "Move an existing run aside and train again", identity=False)
-    dry_run: bool = setting(False, "Show the parameters, or a sweep's plan, and train nothing", identity=False)
+    output_dir: str = setting("outputs", "Folder for runs, sweep records and caches", identity=False)
+    tag: str | None = setting(None, "Your name for this version of the code. Tables show it", identity=False)
+    stale: str = setting(
+        "new",
+        "What to do with runs that other code made. `new` trains them again, and `keep` reuses them",
+        choices=("new", "keep"),
+        identity=False,
+    )
+    force: bool = setting(
+        False,
+        "Train again even if the run exists. The old run is moved to `replaced/` in the output folder",
+        identity=False,
+    )
+    dry_run: bool = setting(
+        False, "Show the number of parameters, or the plan of a sweep, and do not train", identity=False
+    )
 
     def parts(self, key: str) -> list[Part]:
         """The registered parts that this run has for a key. Sublayers, switches and metrics can be several."""

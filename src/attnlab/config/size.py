@@ -59,9 +59,9 @@ def check_size(config: RunConfig, memory: float | None) -> None:
         )
     if memory is not None and estimate_bytes(config) > memory:
         raise UserError(
-            f"This run needs about {estimate_bytes(config) / 1e9:,.1f} GB, and the machine has {memory / 1e9:.1f}. "
-            "Lower the batch (train.accumulate makes up for it), the model's size, "
-            "data.max_length or data.eval_contexts."
+            f"This run needs about {estimate_bytes(config) / 1e9:,.1f} GB of memory, and the machine has "
+            f"{memory / 1e9:.1f} GB. Lower the model's size, data.max_length, data.eval_contexts or the batch size. "
+            "With a smaller batch, raise train.accumulate to keep the same amount of data per step."
         )
 
 

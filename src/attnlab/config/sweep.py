@@ -8,13 +8,28 @@ from attnlab.config.setting import setting
 @dataclass(frozen=True)
 class SweepConfig:
     tune: str | None = setting(
-        None, "A key, such as `optimizer.lr`, that is tuned for each row on validation first", identity=False
+        None,
+        "A key, such as `optimizer.lr`, whose best value is first chosen for each row on the validation split",
+        identity=False,
     )
     match: str | None = setting(
-        None, "Resize each row to within 2% of the baseline", choices=("parameters", "flops"), identity=False
+        None,
+        "Resize the model of each row until its parameters or FLOPs are within 2% of the baseline's",
+        choices=("parameters", "flops"),
+        identity=False,
     )
     margin: float | None = setting(
-        None, "With `seed=auto`, the smallest difference that matters. Null: the metric's own", above=0, identity=False
+        None,
+        "With `seed=auto`, the smallest difference that matters. If null, the metric's default margin is used",
+        above=0,
+        identity=False,
     )
-    max_seeds: int = setting(10, "With `seed=auto`, the most seeds per row", at_least=3, at_most=80, identity=False)
-    minutes: float | None = setting(None, "Start no run after this time. Null: no limit", above=0, identity=False)
+    max_seeds: int = setting(
+        10, "With `seed=auto`, the maximum number of seeds per row", at_least=3, at_most=80, identity=False
+    )
+    minutes: float | None = setting(
+        None,
+        "Time limit of a sweep in minutes. After it, no new run starts. If null, there is no limit",
+        above=0,
+        identity=False,
+    )

@@ -53,7 +53,7 @@ def read_file(path: Path, encoding: str, settings: list[str], config: RunConfig)
         if not splits:
             raise UserError(f"{path} holds no text file or table. Give another path to --file.")
         if len(splits) > 1:
-            notes.append(f"{path.name}: read all of its splits, in the order {', '.join(splits)}.")
+            notes.append(f"{path.name}: all of its splits were read, in the order {', '.join(splits)}.")
         texts = [row[0].removesuffix("\n") for entries in splits.values() for row in reader.rows(entries, read)]
     else:
         texts = [row[0] for row in read(path)]
@@ -83,14 +83,19 @@ def read_stream(content: bytes, name: str, encoding: str) -> list[str]:
     try:
         text = content.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise UserError(f"{name} cannot be read as {encoding} ({error}). Name its --encoding.") from error
+        raise UserError(f"{name} cannot be read as {encoding} ({error}). Give its encoding with --encoding.") from error
     if "\0" in text:
-        raise UserError(f"{name} has zero bytes, so it is not text in {encoding}. Name its --encoding.")
+        raise UserError(
+            f"{name} contains NUL bytes, so it is not text in {encoding}. Give its encoding with --encoding."
+        )
     ending = line_ending(io.StringIO(text, newline=""))
     lines = [line.rstrip("\r") for line in text.removesuffix(ending).split(ending)] if text else []
     if not is_tagged(Path(name), lines[:3]):
         if stray := next((number for number, line in enumerate(lines, 1) if {"\r", "\n"} & set(line.strip())), 0):
-            log.warning(f"{name}, line {stray:,} holds a line ending of another kind, which is read as text.")
+            log.warning(
+                f"{name}, line {stray:,} contains a different kind of line ending. "
+                "It is read as part of the text, and does not start a new input."
+            )
         return lines
     log.info(f"{name}: left out the markup.")
     return [text for _, text in read_tagged(Path(name), lines[:HEAD_LINES], (f"{line}\n" for line in lines))]

@@ -60,7 +60,9 @@ class Predictor:
             for each in settings(config.decode):
                 when, is_set = each.rule.when, asked.get(each.key) is not None and each.value != each.default
                 if is_set and when and not any(map(when.holds, configs)):
-                    raise UserError(f"{each.key} has no effect on this {config.task} run: it is for {when.text}.")
+                    raise UserError(
+                        f"{each.key} has no effect on this {config.task} run: it applies only to {when.text}."
+                    )
         for notice in {self.task.limit_notice(config.decode) for config in configs} - {None}:
             log.warning(notice)
         return [config.decode for config in configs]
@@ -75,7 +77,9 @@ class Predictor:
             values |= {"beam": 1, "temperature": self.config.decode.temperature or 1.0}
         decode = build(DecodeConfig, values | asked, "decode.")
         if decode.beam > 1 and decode.temperature > 0:
-            raise UserError("A beam searches, and temperature, top-k and top-p sample. Choose one or the other.")
+            raise UserError(
+                "Beam search cannot be combined with sampling (temperature, top-k and top-p). Choose one or the other."
+            )
         return decode
 
     @torch.inference_mode()

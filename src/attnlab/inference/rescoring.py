@@ -42,8 +42,8 @@ def rescore(
     if split is None:
         if PureWindowsPath(str(data["path"])).name == PureWindowsPath(kept["path"] or "").name:
             log.warning(
-                f"{data['path']} has the name of the run's own data, so these scores may include training rows. "
-                "Add split=test for the held-out ones."
+                f"{data['path']} has the same name as the run's own data, so these scores may include training rows. "
+                "To score only the test rows, add split=test."
             )
         numbered = [key for key in ("source", "target") if isinstance(kept[key], int)]
         kept = {key: value for key, value in kept.items() if key not in (*LAYOUT_KEYS, *numbered)}
@@ -55,7 +55,7 @@ def rescore(
     encoded = replace(encode_split(texts, task.tokenizer, config.columns), name=split)
     log.info(f"Scoring {counted(len(texts), 'row')} of {f'the {split} split' if split else config.data.path}.")
     if cut := task.truncated(encoded, training=False):
-        log.warning(f"{cut:,} inputs are cut to {task.max_length} tokens (data.max_length).")
+        log.warning(f"The input is cut to {task.max_length} tokens (data.max_length) in {counted(cut, 'row')}.")
     for choice, decoding in zip(choices, decodings, strict=True):
         with predictor.running(), torch.inference_mode():
             if warning := ceiling(task, encoded, decoding)[1]:
@@ -73,9 +73,12 @@ def _check_effects(predictor: Predictor, split: str | None, data: dict[str, Any]
         raise UserError(f"No score of a {config.task} run depends on decode.{next(iter(decode))}. Leave it out.")
     for each in settings(config.data):
         if each.key in data and each.rule.when and not each.rule.when.holds(config):
-            raise UserError(f"data.{each.key} has no effect on this run: it is for {each.rule.when.text}.")
+            raise UserError(f"data.{each.key} has no effect on this run: it applies only to {each.rule.when.text}.")
         if each.key in data and each.key == "eval_lengths" and not split:
-            raise UserError("data.eval_lengths generates its own examples, so it cannot go with data.path.")
+            raise UserError(
+                "data.eval_lengths generates its own examples, so it cannot be combined with data.path. "
+                "Leave one of them out."
+            )
         if each.key in data and each.key in LAYOUT_KEYS and split and config.corpus.kind != "file":
             raise UserError(f"data.{each.key} is for a file of your own. Give data.path, and leave out split.")
 
@@ -89,5 +92,7 @@ def _own_split(predictor: Predictor, config: RunConfig, split: str) -> pa.Table:
         corpus = stage_corpus(replace(config, corpus=entry))
     assert predictor.stored.record
     if corpus.fingerprints[split] != predictor.stored.record["data"]["fingerprints"][split]:
-        log.warning(f"This {split} split is not the text that the run recorded, so the scores are not comparable.")
+        log.warning(
+            f"The text of the {split} split has changed since the run was trained, so the scores are not comparable."
+        )
     return corpus.table(split)

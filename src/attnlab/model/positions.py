@@ -66,7 +66,7 @@ class Learned(Positions):
         return x + self.table(positions.clamp(max=self.table.num_embeddings - 1))
 
 
-@register("model.pe", "rel", rel_clip=option(16, "Greater distances share one vector", at_least=1))
+@register("model.pe", "rel", rel_clip=option(16, "Distances are clipped to this maximum", at_least=1))
 class Relative(Positions):
     """Shaw et al. 2018, on keys: score_ij = q_i . (k_j + a_clip(j - i)) / sqrt(d_k)."""
 

@@ -8,7 +8,7 @@ from attnlab.model.attention import Attention
 from attnlab.registry import option, register
 
 
-@register("model.attention", "window", window=option(16, "A token sees those less than this far away", at_least=1))
+@register("model.attention", "window", window=option(16, "Attend only to distances below this value", at_least=1))
 class Window(Attention):
     """Keys less than `window` positions away (Beltagy et al. 2020)."""
 
@@ -18,7 +18,13 @@ class Window(Attention):
         return distance.abs() < self.config.window
 
 
-@register("model.attention", "strided", stride=option(8, "Best near the square root of the length", at_least=1))
+@register(
+    "model.attention",
+    "strided",
+    stride=option(
+        8, "Size of the local window, and the step between more distant keys. About sqrt(length) works best", at_least=1
+    ),
+)
 class Strided(Attention):
     """The nearest `stride` keys and every `stride`-th one, under one softmax (Child et al. 2019)."""
 

@@ -9,7 +9,7 @@ from attnlab.model.context import Context
 from attnlab.registry import option, register
 
 
-@register("model.sublayers", "conv", conv_width=option(4, "Tokens that the convolution reads", at_least=2, at_most=256))
+@register("model.sublayers", "conv", conv_width=option(4, "Convolution width, in tokens", at_least=2, at_most=256))
 class Convolution(nn.Module):
     """y_t = w_0 * x_t + w_1 * x_(t-1) + ... + b, in each coordinate alone. In an encoder the window is centred."""
 

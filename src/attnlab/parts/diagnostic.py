@@ -42,8 +42,8 @@ class Diagnostic(Answering):
         if training and self.truncated(split, training):
             source, target = _longest(split)
             raise UserError(
-                f"The training examples have up to {max(source, target)} tokens, and a cut example has no right "
-                f"answer. Set data.max_length={max(source, target)}, and leave out data.max_target_length."
+                f"The training examples have up to {max(source, target)} tokens, and an example that is cut has no "
+                f"correct answer. Set data.max_length={max(source, target)}, and leave out data.max_target_length."
             )
         if training and not self.has_checked_lengths:
             self._check_other_lengths()
@@ -78,12 +78,15 @@ class Diagnostic(Answering):
                     f"{self.config.part('data')} ignores `config.length`, so data.eval_lengths has no effect."
                 )
             if len(texts) < min(FEWEST_EXAMPLES, data.limit_eval or FEWEST_EXAMPLES):
-                log.warning(f"The test score at the length {length} rests on only {counted(len(texts), 'example')}.")
+                log.warning(f"The test score at the length {length} is based on only {counted(len(texts), 'example')}.")
 
     def _split_at(self, length: int, name: str) -> Split:
         rows = generate(changed(self.config, {"data.length": length}), name)[: self.config.data.limit_eval]
         if not rows:
-            raise UserError(f"{self.config.part('data')} has no {name} examples at the length {length}. Leave it out.")
+            raise UserError(
+                f"{self.config.part('data')} has no {name} examples at the length {length}. "
+                "Remove this length from data.eval_lengths."
+            )
         sources, targets = zip(*rows, strict=True)
         return encode_split(pa.table({"source": sources, "target": targets}), self.tokenizer, self.config.columns)
 

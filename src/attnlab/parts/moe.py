@@ -14,9 +14,11 @@ from attnlab.registry import option, register
 @register(
     "model.sublayers",
     "moe",
-    moe_experts=option(4, "Experts, each a feed-forward network of width `d_ff`", at_least=2, at_most=256),
-    moe_top_k=option(2, "Experts that each token uses", at_least=1),
-    moe_balance=option(0.01, "Weight of the balancing loss", at_least=0),
+    moe_experts=option(
+        4, "Number of experts. Each is a feed-forward network of width `model.d_ff`", at_least=2, at_most=256
+    ),
+    moe_top_k=option(2, "Number of experts that each token uses", at_least=1),
+    moe_balance=option(0.01, "Weight of the load-balancing loss", at_least=0),
 )
 class MixtureOfExperts(nn.Module):
     """y = sum of gate_e(x) * FFN_e(x) over the k experts that the router ranks first. No token is dropped."""

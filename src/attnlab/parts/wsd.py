@@ -5,7 +5,11 @@ from attnlab.registry import option, register
 from attnlab.training.schedule import above_floor
 
 
-@register("optimizer.schedule", "wsd", wsd_decay=option(0.2, "Share of the steps in the decay", above=0, at_most=1))
+@register(
+    "optimizer.schedule",
+    "wsd",
+    wsd_decay=option(0.2, "Fraction of the steps, at the end, in which the learning rate decays", above=0, at_most=1),
+)
 def wsd(step: int, steps: int, config: OptimizerConfig) -> float:
     """As in `linear`, the rate would reach its floor one step after the last, so no step is wasted."""
     if step <= config.warmup:

@@ -56,8 +56,8 @@ def _pack(run: Run, folder: Path, copied: dict[Path, Path]) -> dict[str, str]:
         read = stage_corpus(replace(config, data=data, output_dir=scratch)).fingerprints
     if changed := [split for split, value in run.data["fingerprints"].items() if read.get(split) != value]:
         raise UserError(
-            f"Today's text is not the text that run {run.id} read (it differs in: {', '.join(changed)}). "
-            "Put the original files back, or train again on these."
+            f"The data has changed since run {run.id} read it (it differs in: {', '.join(changed)}). "
+            "Put the original files back, or train again on the current files."
         )
     return files
 
@@ -68,7 +68,9 @@ def _copy(source: Path, folder: Path, copied: dict[Path, Path]) -> Path:
     is_taken = folder / name in copied.values()
     target = copied.setdefault(source.resolve(), folder / (f"{len(copied) + 1}-{name}" if is_taken else name))
     if not source.exists() or folder.resolve().is_relative_to(source.resolve()):
-        raise UserError(f"{source} is missing, or it would hold the hand-in itself. Put it back, or change --out.")
+        raise UserError(
+            f"{source} is missing, or the hand-in would be written inside it. Put it back, or change --out."
+        )
     if not target.exists():
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
     return target

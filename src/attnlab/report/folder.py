@@ -27,7 +27,7 @@ class Folder:
     def open(cls, path: Path) -> "Folder":
         if not (path / RECORD).exists():
             if path.is_file() or any(path.glob("[!.]*")):
-                raise UserError(f"{path} exists and is no report's folder. Name a new or empty folder with --out.")
+                raise UserError(f"{path} exists and is not a report's folder. Name a new or empty folder with --out.")
             return cls(path)
         try:
             record = read_json(path / RECORD)
@@ -67,7 +67,7 @@ class Folder:
             elif name.startswith(REFRESHED):
                 backup = path.rename(_unused(path, "edited"))
                 path.write_bytes(content)
-                log.warning("%s is written anew each time. Your version is now %s.", path, backup.name)
+                log.warning("%s is generated again each time. Your edited version is saved as %s.", path, backup.name)
             else:
                 kept.append(name)
                 if _sum(content) != self.written.get(name):

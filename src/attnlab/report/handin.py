@@ -45,14 +45,14 @@ def check_replaceable(out: Path, report: Path) -> None:
     if not out.exists():
         return
     if out.is_file() or out.resolve() == Path.cwd() or (not (out / MANIFEST).exists() and any(out.iterdir())):
-        raise UserError(f"{out} exists and is no hand-in. Name a new folder with --out.")
+        raise UserError(f"{out} exists and is not a hand-in. Name a new folder with --out.")
     written = read_json(out / MANIFEST) if (out / MANIFEST).exists() else {}
     if own := [
         name for name, value in _checksums(out).items() if not isinstance(written, dict) or written.get(name) != value
     ]:
         raise UserError(
-            f"{out / own[0]} was added or changed after the hand-in was gathered, and gathering again would lose it. "
-            f"Move it away (the report is edited in {report}), or name a new folder with --out."
+            f"{out / own[0]} was added or changed after the hand-in was made, and making it again would delete that "
+            f"work. Move the file away, or name a new folder with --out. To change the report, edit it in {report}."
         )
 
 

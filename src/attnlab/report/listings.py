@@ -73,7 +73,7 @@ def definitions(version: Version, names: dict[str, bool]) -> tuple[list[Listing]
     if missing := [name for name in names if name not in found]:
         log.warning(
             f"The report has no listing of {', '.join(missing)}. The runs' code had no such definition, or it is "
-            "neither today's code nor in this repository's history. Make the report in the checkout that made the runs."
+            "neither the current code nor in the Git history. Make the report in the checkout that made the runs."
         )
     return list(found.values()), missing
 

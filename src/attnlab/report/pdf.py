@@ -24,7 +24,7 @@ Or zip the folder, upload it to Overleaf, and choose XeLaTeX as its compiler."""
 def compile_pdf(folder: Path) -> Path | None:
     """None if XeLaTeX is missing."""
     pdf = folder / "report.pdf"
-    outdated = f"{pdf} is from an earlier time. " if pdf.exists() else ""
+    outdated = f"{pdf} is an older version. " if pdf.exists() else ""
     if not shutil.which("xelatex"):
         log.warning("XeLaTeX is not installed, so no PDF was made. %sTo install it:\n%s", outdated, INSTALL)
         return None
@@ -45,7 +45,10 @@ def _failure(output: bytes) -> str:
     cause = (error[0] if error else text[-400:]).strip()
     if re.search(r"\.(sty|cls)' not found|fontspec Error", cause):
         return f"A package or font is missing:\n{cause}\nTo install all that the report needs:\n{INSTALL}"
-    return f"Correct this and repeat the command (in text, write \\% \\& \\_ \\# \\$ for those signs):\n{cause}"
+    return (
+        "Correct this error and repeat the command. "
+        f"In LaTeX text, the signs % & _ # $ must be written as \\% \\& \\_ \\# \\$:\n{cause}"
+    )
 
 
 def _warn(transcript: str) -> None:
@@ -57,4 +60,6 @@ def _warn(transcript: str) -> None:
             " ".join(missing[:20]),
         )
     if unknown := sorted(set(re.findall(r"(?:Reference|Citation) `(.*?)' on page", transcript))):
-        log.warning("The text refers to %s, which the report lacks: the PDF shows ?? there.", ", ".join(unknown))
+        log.warning(
+            "The text refers to %s, which the report does not contain. The PDF shows ?? there.", ", ".join(unknown)
+        )

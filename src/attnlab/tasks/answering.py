@@ -103,7 +103,7 @@ class Answering(Task):
 
 
 def cut_notice(cut: int, outputs: int, kind: str = "outputs") -> str:
-    return f"{cut:,} of {outputs:,} {kind} reached their limit of tokens without ending, and were cut."
+    return f"{cut:,} of {outputs:,} {kind} reached the maximum number of tokens and did not end."
 
 
 def length_ratio(split: Split, max_length: int) -> float | None:

@@ -54,7 +54,7 @@ def ceiling(task: Task, split: Split, decode: DecodeConfig) -> tuple[dict[str, f
         causes.append(
             f"{unknown:,} of {len(rows):,} references have text outside the vocabulary: set data.tokenizer=bpe."
             if unknown
-            else "The tokenizer does not give the references back as they are: use data.tokenizer=bpe."
+            else "The tokenizer changes the references when it encodes and decodes them: use data.tokenizer=bpe."
         )
     if any(_is_below(exact, top, name) for name in short):
         causes.append(

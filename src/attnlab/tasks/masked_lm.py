@@ -25,7 +25,10 @@ class MaskedLanguageModelling(Windowed):
         """In training a chosen token becomes [MASK] (80%), a random token (10%) or stays. In evaluation, [MASK]."""
         tokenizer = self.tokenizer
         if tokenizer.mask < 0:
-            raise UserError(f"This vocabulary was made for a classifier and has no {MASK}. Leave out init_from.")
+            raise UserError(
+                f"The vocabulary of the init_from run was made for a classifier and has no {MASK} token. "
+                "Leave out init_from."
+            )
         inputs, targets = [], []
         for index, start in zip(indices, self.starts(split, indices, epoch), strict=True):
             window = split.source.ids[start : start + self.max_length]
@@ -56,7 +59,7 @@ class MaskedLanguageModelling(Windowed):
             if len(ids) > self.max_length:
                 log.warning(f"An input of {len(ids)} tokens is cut to its first {self.max_length} (data.max_length).")
             if MASK not in text:
-                log.warning(f"An input has no {MASK} to fill, so it comes back unchanged.")
+                log.warning(f"An input has no {MASK} to fill, so it is returned unchanged.")
                 predictions.append(Prediction(text))
                 continue
             tokens = torch.tensor(ids[: self.max_length], device=model.device)

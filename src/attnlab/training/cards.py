@@ -43,4 +43,4 @@ def lacks_code(card: Card) -> str | None:
     build = "a newer build" if not is_old else "the build for CUDA 12.6" if capability >= 50 else None
     advice = f"Install {build} ({BUILDS}), or use device=cpu." if build else "Use device=cpu."
     supported = " ".join(card["built_for"])
-    return f"This PyTorch has no code for the {card['name']} (sm_{capability}), only for {supported}. {advice}"
+    return f"This build of PyTorch does not support the {card['name']} (sm_{capability}), only {supported}. {advice}"

@@ -26,7 +26,8 @@ def pick_device(name: str) -> torch.device:
     if device.type == "cuda":
         if device.index >= torch.cuda.device_count():
             raise UserError(
-                f"device={name} is not there: PyTorch sees {torch.cuda.device_count()} GPUs. Use device=auto."
+                f"device={name} is not available. "
+                f"The number of GPUs that PyTorch sees is {torch.cuda.device_count()}. Use device=auto."
             )
         if problem := lacks_code(describe_card(device.index)):
             raise UserError(problem)

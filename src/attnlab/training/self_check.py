@@ -91,7 +91,10 @@ def _examine(experiments: Experiments, findings: Findings, thorough: bool) -> No
     if notice := causal and not findings.cache and _cache_notice(experiments):
         _keep(findings.cache, notice)
     if module := not findings.future and experiments.depends_on_padding():
-        fault = f"The output of {module} changes with padding, so a text's result depends on its batch."
+        fault = (
+            f"The output of {module} changes with padding, so the result for a text depends on the other texts in its "
+            "batch."
+        )
         _keep(findings.warnings, f"{fault} Use `context.padding_mask` to leave padding out.")
 
 

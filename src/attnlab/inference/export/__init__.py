@@ -52,7 +52,7 @@ def choose_format(config: RunConfig) -> type[Format]:
     for kind, obstacles in found.items():
         if not obstacles:
             return kind
-    reasons = (f"{kind.name} has no {', '.join(obstacles)}." for kind, obstacles in found.items())
+    reasons = (f"{kind.name} does not support {', '.join(obstacles)}." for kind, obstacles in found.items())
     raise UserError(f"This model fits neither format. {' '.join(reasons)} Train one with model=gpt2 or model=llama.")
 
 
@@ -74,8 +74,8 @@ def _check_logits(predictor: Predictor, layout: Format, weights: Weights) -> Non
         ours = predictor.model.head(predictor.model(tokens))
     if not torch.allclose(layout.logits(weights, tokens), ours, rtol=0, atol=1e-4 * max(1, float(ours.abs().max()))):
         raise UserError(
-            f"This run's settings fit {layout.name}, but the exported model would give other outputs. "
-            "A plugin or an edit has changed the model's code, and the format cannot hold that change."
+            f"This run's settings fit {layout.name}, but the exported model would give different outputs. "
+            "A plugin or an edit has changed the model's code, and the format cannot store that change."
         )
 
 

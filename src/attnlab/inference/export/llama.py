@@ -36,7 +36,7 @@ class Llama(Format):
     def other_obstacles(config: ModelConfig) -> list[str]:
         found = []
         if config.value_width != config.key_width:
-            found.append(f"model.d_v={config.value_width} beside model.d_k={config.key_width}")
+            found.append(f"model.d_v={config.value_width} together with model.d_k={config.key_width}")
         if config.d_model % config.heads:
             found.append(f"model.heads={config.heads} that does not divide model.d_model")
         return found

@@ -19,8 +19,8 @@ def tokenizer_files(task: Task) -> dict[str, Any]:
     theirs.no_padding()
     if theirs.token_to_id(JOIN) is not None:
         raise UserError(
-            "With data.tokenizer=word, this run has tokens for unusual spacing, which only attnlab can write. "
-            "Train it with data.tokenizer=bpe."
+            "This run cannot be exported. With data.tokenizer=word, it has tokens for unusual spacing, which only "
+            "attnlab can turn back into text. Train it with data.tokenizer=bpe."
         )
     if theirs.decoder is None:  # words: join them with spaces, then take out those before punctuation
         join = decoders.WordPiece(prefix="\0", cleanup=False)
