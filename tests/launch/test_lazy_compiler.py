@@ -33,9 +33,19 @@ with lazy_compiler():  # as a plugin might
 assert sys.modules["torch._dynamo"].__file__ and trained() == without != [0, 1, 2, 3]
 """
 
+SUBMODULE = """
+import sys
+from attnlab.launch.lazy_compiler import lazy_compiler
+
+with lazy_compiler():  # as a library might, while a model runs
+    from torch._dynamo.eval_frame import OptimizedModule
+assert OptimizedModule is sys.modules["torch._dynamo"].OptimizedModule
+"""
+
 
 @pytest.mark.slow
-def test_an_optimizer_does_not_load_the_compiler_but_compiling_does():
+@pytest.mark.parametrize("program", [PROGRAM, SUBMODULE], ids=["compiling", "importing a submodule"])
+def test_the_compiler_is_loaded_once_and_only_when_it_is_used(program):
     source = Path(attnlab.__file__).parent.parent
-    done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=source, capture_output=True, text=True, check=False)
+    done = subprocess.run([sys.executable, "-c", program], cwd=source, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -44,11 +46,24 @@ class _LazyCompiler(ModuleType):
             del sys.modules[COMPILER]
 
 
+class _AlreadyLoaded(Loader):
+    """Importing a submodule loads the compiler, and with it the submodule. Python would then run that file again."""
+
+    def find_spec(self, name: str, path: object = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        is_loaded = name.startswith(f"{COMPILER}.") and name in sys.modules and target is None
+        return ModuleSpec(name, self, loader_state=sys.modules[name]) if is_loaded else None
+
+    def exec_module(self, module: Any) -> None:
+        sys.modules[module.__name__] = module.__spec__.loader_state
+
+
 @contextmanager
 def lazy_compiler() -> Iterator[None]:
-    lazy = _LazyCompiler(COMPILER)
+    lazy, finder = _LazyCompiler(COMPILER), _AlreadyLoaded()
     sys.modules.setdefault(COMPILER, lazy)
+    sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
+        sys.meta_path.remove(finder)
         lazy.withdraw()
