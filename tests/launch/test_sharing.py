@@ -6,12 +6,15 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import MethodType
 
 import pytest
 
 import attnlab
 from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.plan import Planner
+from attnlab.launch.recorder import FolderRecorder
+from attnlab.model.feed_forward import FeedForward
 from attnlab.runs.composer import Composer
 from attnlab.training.trainer import Trainer
 from tiny import MAIN, TINY, command, history, record, records
@@ -102,7 +105,7 @@ def test_a_training_that_ended_early_is_shared_too(keys, steps):
 def test_a_run_that_is_stopped_while_scoring_goes_on(alone, is_deleted, monkeypatch):
     first = attnlab.train(NOISY)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "evaluate", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(FolderRecorder, "finish", lambda *_: signal.raise_signal(signal.SIGINT))
         attnlab.train([*NOISY, *BEAM])
     if is_deleted:
         shutil.rmtree(first.folder)
@@ -132,6 +135,25 @@ def test_a_users_part_is_shared_unless_it_learns_outside_its_weights(here, chang
     second = attnlab.train([*keys, *BEAM])
     assert result(second.folder) == result(attnlab.train([*keys, *BEAM, "output_dir=alone"]).folder)
     assert bool(record(second)["trained_in"]) == (change == 0)
+
+
+@pytest.mark.slow
+def test_an_edit_of_the_model_that_learns_outside_its_weights_is_not_shared(monkeypatch, steps):
+    def forward(self, x, context=None):
+        self.seen = getattr(self, "seen", 0) + self.training
+        return self.output(self.hidden(x).relu()) + self.seen * x.roll(1, -1)
+
+    build = Trainer.__post_init__
+
+    def edited(self):
+        """Each module is changed on its own, so that no plugin or patch counts in the run."""
+        for module in (each for each in self.model.modules() if isinstance(each, FeedForward)):
+            module.forward = MethodType(forward, module)
+        build(self)
+
+    monkeypatch.setattr(Trainer, "__post_init__", edited)
+    attnlab.train(NOISY)
+    assert not record(attnlab.train([*NOISY, *BEAM]))["trained_in"] and len(steps) == 24
 
 
 def test_siblings_wait_in_the_queue_and_leave_the_slots_to_other_jobs():

@@ -1,5 +1,7 @@
 """Putting a trainer where a sibling's training ended. sharing.py finds the sibling."""
 
+import math
+
 import safetensors.torch
 
 from attnlab.launch.sharing import Sibling
@@ -26,7 +28,7 @@ def adopt(trainer: Trainer, sibling: Sibling) -> bool:
     if sibling.weights is None:
         return True
     load_weights(trainer.model, safetensors.torch.load(sibling.weights))
-    # A user's module may learn something that is not saved with the weights, such as a plain attribute.
-    return not trainer.config.plugin_parts or (
-        trainer.evaluate("validation", searches=False).metrics["loss"] == record["metrics"]["validation"]["loss"]
-    )
+    # A plugin or an edit of the source may learn something that is not saved with the weights, such as an attribute.
+    loss = trainer.evaluate("validation", searches=False).metrics["loss"]
+    recorded = record["metrics"]["validation"]["loss"]
+    return recorded is not None and math.isclose(loss, recorded, rel_tol=1e-6)  # another machine rounds differently
