@@ -192,3 +192,11 @@ def test_results_is_a_frame_with_text_as_typed(outputs):
     frame = results()
     assert frame[["status", "seed", "model.pe"]].to_numpy().tolist() == [["finished", 4, "sin"], ["failed", 0, "rope"]]
     assert (frame["test_bleu"].mean(), frame["tag"][0]) == (12.5, "=mine")
+
+
+def test_the_page_of_a_run_names_the_training_that_it_shares(outputs, aggregate):
+    first = outputs.run()
+    outputs.run(settings={"decode.beam": 4}, edits={"trained_in": first.name})
+    assert aggregate()[0] == 0
+    page = Path("results/index.html").read_text(encoding="utf-8")
+    assert re.findall(r'"training shared with": ?"(.*?)"', page) == [first.name]

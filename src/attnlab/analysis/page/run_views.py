@@ -105,6 +105,7 @@ def _facts(run: Run) -> dict[str, str]:
         "corpus": run.corpus + flags,
         "rows": rows,
         **{COST_NAMES.get(name, name): _cost(run.figures.get(name)) for name in COSTS},
+        "training shared with": str(run.record.get("trained_in") or ""),
         "machine": f"{hardware}; device: {device}, threads: {threads}",
         "kernels": ", ".join(f"{name}: {form}" for name, form in kernels.items()) if isinstance(kernels, dict) else "",
         "code": run.revision,
