@@ -190,6 +190,27 @@ def test_off_the_cpu_the_fused_kernel_gets_the_dropout_and_no_causal_mask(monkey
     assert calls == [(is_causal, is_causal, 0.2), (is_causal, is_causal, 0.0)]
 
 
+def test_the_kernel_adds_no_name_to_a_users_variant():
+    assert {name for name in vars(FusedAttention) if not name.startswith("__")} <= set(vars(textbook.Attention))
+
+
+class DropsAll(nn.Dropout):
+    def forward(self, x):
+        return 0 * x
+
+
+@pytest.mark.parametrize("change", [{"causal": True}, {"dropout": DropsAll(0.0)}])
+def test_one_layers_attention_may_differ_from_the_others(change):
+    def output(kernels):
+        torch.manual_seed(0)
+        model = build_model(model_config(architecture="encoder", d_model=16, kernels=kernels), 30)
+        for name, value in change.items():
+            setattr(model.encoder.layers[1].self_attention.sublayer.variant, name, value)
+        return accelerate(model).eval()(torch.randint(1, 30, (2, 9)))
+
+    torch.testing.assert_close(output("fast"), output("textbook"))
+
+
 def test_a_kernel_stands_in_only_for_the_shipped_form(monkeypatch):
     def used():
         return kernels_used(accelerate(build_model(ModelConfig("decoder", d_model=8, layers=1), 9)))

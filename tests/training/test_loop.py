@@ -53,6 +53,17 @@ def test_muon_follows_pytorchs_which_works_in_bf16(shape):
     assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
 
 
+@pytest.mark.parametrize("kernels", ["fast", "textbook"])
+def test_the_textbook_muon_never_rounds_to_bf16(outputs, monkeypatch, kernels):
+    def weights(has_bf16):
+        monkeypatch.setattr("attnlab.kernels.newton_schulz.multiplies_bf16", lambda device: has_bf16)
+        made = trainer(outputs, "optimizer=muon", f"model.kernels={kernels}")
+        made.step()
+        return torch.nn.utils.parameters_to_vector(made.parameters)
+
+    assert torch.equal(weights(True), weights(False)) == (kernels == "textbook")
+
+
 @pytest.mark.parametrize("limit", [0.5, 100.0, None])
 def test_clipping_equals_pytorchs(limit):
     ours, theirs = ([torch.nn.Parameter(torch.zeros(size)) for size in (3, 40, 2)] for _ in range(2))

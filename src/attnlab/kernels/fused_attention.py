@@ -9,49 +9,56 @@ from attnlab.kernels.tiled_attention import tiled_attention
 from attnlab.model.attention import Attention
 from attnlab.model.context import Context
 
-DISTANCE, VISIBLE = "kernels.distance", "kernels.visible"  # in `Context.shared`
-
 
 class FusedAttention(Attention):
+    """A user's variant inherits from this class, so it must add no name that the variant might use itself."""
+
     def attend(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, bias: Tensor | None = None) -> Tensor:
-        if self.recorded is not None or (visible is not None and visible.dtype != torch.bool):
+        if not is_plain(self) or (visible is not None and visible.dtype != torch.bool):
             return super().attend(q, k, v, visible, bias)
-        if self.kernel_suits(k):
-            return fused_attention(q, k, v, self.scale, visible, bias, self.dropout_rate)
-        if bias is None and self.tiles_suit(q, k):
-            return tiled_attention(q, k, v, self.scale, visible, self.dropout_rate)
+        rate = active_rate(self.dropout)
+        if kernel_suits(k, rate):
+            return fused_attention(q, k, v, self.scale, visible, bias, rate)
+        if rate and bias is None and tiles_suit(q, k, self.dropout):
+            return tiled_attention(q, k, v, self.scale, visible, rate)
         return unfused_attention(q, k, v, self.scale, visible, bias, self.dropout)
-
-    @property
-    def dropout_rate(self) -> float:
-        return self.dropout.p if self.dropout.training else 0.0
-
-    def kernel_suits(self, k: Tensor) -> bool:
-        """Only the GPU's kernel has dropout. The CPU's is slow in 16 bits, where it pays only on long inputs."""
-        if self.dropout_rate:
-            return not (k.is_cpu or k.is_mps)
-        return not k.is_cpu or k.element_size() > 2 or k.shape[2] > 512
-
-    def tiles_suit(self, q: Tensor, k: Tensor) -> bool:
-        is_cheap = self.dropout_rate > 0 and isinstance(self.dropout, CheapDropout) and self.dropout.suits(q)
-        return is_cheap and q.ndim == 4 and q.shape[:2] == k.shape[:2] and not torch.is_autocast_enabled("cpu")
 
 
 class FusedFullAttention(FusedAttention):
-    """Builds the distances once per stack, and no causal mask at all: a mask would rule out the flash kernel."""
+    """Builds the distances once per stack, and no causal mask if it can: a mask would rule out the flash kernel."""
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor, context: Context) -> Tensor:
-        if context.cache is not None or self.recorded is not None:
+        if context.cache is not None or not is_plain(self) or q.shape[2] != k.shape[2]:
             return super().forward(q, k, v, context)
-        if DISTANCE not in context.shared:
-            context.shared[DISTANCE] = context.positions - context.positions[:, None]
-        distance, k, v = context.shared[DISTANCE], self.share_heads(k), self.share_heads(v)
-        bias = context.position_encoding.bias(q, distance)
-        if self.causal and bias is None and self.kernel_suits(k):
-            return F.scaled_dot_product_attention(q, k, v, None, self.dropout_rate, is_causal=True, scale=self.scale)
-        if VISIBLE not in context.shared:
-            context.shared[VISIBLE] = distance <= 0 if self.causal else ~context.padding_mask[:, None, None, :]
-        return self.attend(q, k, v, context.shared[VISIBLE], bias)
+        if (name := f"kernels.distance.{q.shape[2]}") not in context.shared:
+            position = torch.arange(q.shape[2], device=q.device)
+            context.shared[name] = position - position[:, None]
+        distance, k, v = context.shared[name], self.share_heads(k), self.share_heads(v)
+        bias, rate = context.position_encoding.bias(q, distance), active_rate(self.dropout)
+        if self.causal and bias is None and kernel_suits(k, rate):
+            return F.scaled_dot_product_attention(q, k, v, None, rate, is_causal=True, scale=self.scale)
+        return self.attend(q, k, v, distance <= 0 if self.causal else ~context.padding_mask[:, None, None, :], bias)
+
+
+def is_plain(variant: Attention) -> bool:
+    """Nobody asks for the weights, and the dropout on them is the usual one."""
+    return variant.recorded is None and type(variant.dropout) in (nn.Dropout, CheapDropout)
+
+
+def active_rate(dropout: nn.Dropout) -> float:
+    return dropout.p if dropout.training else 0.0
+
+
+def kernel_suits(k: Tensor, dropout_rate: float) -> bool:
+    """Only CUDA's kernel has dropout. The CPU's is slow in 16 bits, where it pays only on long inputs."""
+    if dropout_rate:
+        return not (k.is_cpu or k.is_mps)
+    return not k.is_cpu or k.element_size() > 2 or k.shape[2] > 512
+
+
+def tiles_suit(q: Tensor, k: Tensor, dropout: nn.Dropout) -> bool:
+    is_cheap = isinstance(dropout, CheapDropout) and dropout.suits(q)
+    return is_cheap and q.ndim == 4 and q.shape[:2] == k.shape[:2] and not torch.is_autocast_enabled("cpu")
 
 
 def fused_attention(

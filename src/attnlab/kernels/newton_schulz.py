@@ -9,14 +9,14 @@ STEPS = 5
 A, B, C = 3.4445, -4.7750, 2.0315
 
 
-def orthogonalised(matrices: Tensor) -> Tensor:
+def orthogonalised(matrices: Tensor, textbook: bool = False) -> Tensor:
     """(N, R, C). Steps of X <- (a + b G + c G^2) X, with G = X X^T, bring all singular values near 1."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalised(matrices.mT).mT.contiguous()
+        return orthogonalised(matrices.mT, textbook).mT.contiguous()
     x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
-    if multiplies_bf16(x.device):
+    if not textbook and multiplies_bf16(x.device):
         x = x.to(torch.bfloat16, memory_format=torch.contiguous_format)  # as in Jordan et al. 2024
-    elif x.shape[2] >= 2 * x.shape[1]:
+    elif not textbook and x.shape[2] >= 2 * x.shape[1]:
         return through_gram_matrix(x)
     for _ in range(STEPS):
         gram = x @ x.mT

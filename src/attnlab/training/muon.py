@@ -21,7 +21,9 @@ def muon(groups: Groups, config: OptimizerConfig) -> list[Optimizer]:
         for wanted in (True, False)
     )
     adam = adamw([{"params": rest, "weight_decay": config.weight_decay}, others], config)
-    return [adam, Muon(hidden, config.momentum, config.weight_decay, config.lr or 0)] if hidden else [adam]
+    if not hidden:
+        return [adam]
+    return [adam, Muon(hidden, config.momentum, config.weight_decay, config.lr or 0, matrices["textbook"])]
 
 
 class Muon(Optimizer):
@@ -30,8 +32,11 @@ class Muon(Optimizer):
     `torch.optim.Muon` does the same one matrix at a time, and always in bf16, which most CPUs compute slowly.
     """
 
-    def __init__(self, matrices: list[Tensor], momentum: float, weight_decay: float, lr: float = 0.0) -> None:
+    def __init__(
+        self, matrices: list[Tensor], momentum: float, weight_decay: float, lr: float = 0.0, textbook: bool = False
+    ) -> None:
         super().__init__(matrices, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
+        self.textbook = textbook  # `model.kernels=textbook`: the plain steps, in the precision of the weights
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -45,6 +50,7 @@ class Muon(Optimizer):
                 gradients = [matrix.grad for matrix in matrices]
                 averages = [self.state[matrix]["average"] for matrix in matrices]
                 torch._foreach_lerp_(averages, gradients, 1 - group["momentum"])
-                updates = orthogonalised(torch.stack(torch._foreach_lerp(gradients, averages, group["momentum"])))
+                directions = torch.stack(torch._foreach_lerp(gradients, averages, group["momentum"]))
+                updates = orthogonalised(directions, self.textbook)
                 torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
                 torch._foreach_sub_(matrices, updates.unbind(), alpha=group["lr"] * max(1, rows / columns) ** 0.5)

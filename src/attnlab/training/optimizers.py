@@ -27,8 +27,8 @@ def parameter_groups(model: Model, config: OptimizerConfig) -> Groups:
         ratio = model.config.width_ratio
         slower = {"params": inner, "lr": config.lr / ratio, "weight_decay": config.weight_decay * ratio}
         return [{"params": outer, "weight_decay": config.weight_decay}, slower, rest]
-    is_hidden = [each in hidden for each in matrices]
-    return [{"params": matrices, "weight_decay": config.weight_decay, "is_hidden": is_hidden}, rest]
+    for_muon = {"is_hidden": [each in hidden for each in matrices], "textbook": model.config.kernels == "textbook"}
+    return [{"params": matrices, "weight_decay": config.weight_decay, **for_muon}, rest]
 
 
 def outside_mup(model: Model) -> list[str]:
