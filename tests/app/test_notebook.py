@@ -90,7 +90,7 @@ def test_the_cells_train_resume_after_a_disconnect_and_download(colab, pairs, tm
     for cell in ("train", "aggregate", "download"):
         exec(CELLS[cell], names)
     printed = capsys.readouterr().out
-    assert "is not whole" in printed and "Resuming after step" in printed
+    assert "is incomplete or damaged" in printed and "Resuming after step" in printed
     shutil.unpack_archive(colab.files.download.call_args.args[0], tmp_path / "home")
     resumed = attnlab.load("latest", output_dir=str(tmp_path / "home" / "outputs"))
     assert (resumed.folder / "model.safetensors").read_bytes() == weights

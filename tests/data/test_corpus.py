@@ -53,7 +53,7 @@ def test_shares_pool_the_given_splits(save, stage_file):
         path = save(f"set/{split}.tsv", "".join(f"Number {n}.\tZahl {n}.\n" for n in numbers))
     assert list(stage_file(path.parent, "translation").rows.values()) == [81, 9, 10]
     assert list(stage_file(path.parent, "translation", "data.split=[5,2,3]").rows.values()) == [50, 20, 30]
-    with pytest.raises(UserError, match="three shares"):
+    with pytest.raises(UserError, match="three fractions"):
         stage_file(path.parent, "translation", "data.split=[0.9,0.1]")
 
 
@@ -73,7 +73,7 @@ def test_the_splits_of_a_text_join_to_give_it_back(text, save, stage_file, rows)
 
 
 def test_too_little_to_split(save, stage_file):
-    with pytest.raises(UserError, match="no text for the train split"):
+    with pytest.raises(UserError, match="no text left for the train split"):
         stage_file(save("two.tsv", "One.\tEins.\nTwo.\tZwei.\n"), "translation")
 
 

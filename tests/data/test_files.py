@@ -136,7 +136,7 @@ BROKEN = {
     "old.xls": (b"\xd0\xcf\x11\xe0", "Save it as"),
     "columns.json": ('{"text": {"0": "a"}, "label": {"0": "b"}}', "orient"),
     "lists.jsonl": ('{"text": "a", "label": ["x", "y"]}', "holds a list"),
-    "surrogate.jsonl": ('{"text": "a\\ud83d", "label": "x"}', "half a Unicode"),
+    "surrogate.jsonl": ('{"text": "a\\ud83d", "label": "x"}', "incomplete Unicode"),
     "long.csv": ("text,label\n" + "a" * 1_000_001 + ",pos\n", "line 2 is over the limit of 1,000,000"),
     "empty.csv": ("", "no examples"),
     "header.csv": ("text,label\n", "no examples"),
@@ -195,7 +195,7 @@ def test_later_splits_are_read_by_the_names_of_the_first(save, stage_file, rows)
     save("set/test.csv", "DE,EN\nDrei.,Three.\n")
     assert rows(stage_file(path, "translation"))["test"] == [("Three.", "Drei.")]
     save("set/test.csv", "en,remarks\nThree.,hard\n")
-    with pytest.raises(UserError, match="same names"):
+    with pytest.raises(UserError, match="same column names"):
         stage_file(path, "translation")
 
 

@@ -265,7 +265,7 @@ def test_an_archive_with_notes_beside_the_data(name, inside, read, tmp_path):
     path = pack(tmp_path / name, NOTES | {"set/CITATION.cff": "x", inside: lines(map("\t".join, PAIRS))})
     assert read(path, "translation") == PAIRS
     path.write_bytes(path.read_bytes()[:-60])
-    with pytest.raises(UserError, match="not a whole archive"):
+    with pytest.raises(UserError, match="damaged archive"):
         read(path, "translation")
 
 
@@ -373,7 +373,7 @@ def test_a_raw_copy_beside_aligned_files_is_not_read(save, read, tmp_path):
     assert read(tmp_path / "set", "translation", "data.source=en") == PAIRS
     assert read(tmp_path / "set", "lm", "data.source=en") == [(f"{a}\n",) for a, _ in PAIRS]
     save("set/corpus.en.xz", lzma.compress(b"Other.\n"))
-    with pytest.raises(UserError, match="tell the sides apart"):
+    with pytest.raises(UserError, match="which file is the source"):
         read(tmp_path / "set", "translation", "data.source=en")
 
 

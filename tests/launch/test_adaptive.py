@@ -270,9 +270,9 @@ def test_a_tuned_key_that_does_not_apply_to_a_row_and_listed_seeds(messages):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("seed=auto", "needs a baseline and a different row"),
-        ("ablation=baseline,no_dropout seed=auto", "needs a baseline and a different row"),
-        ("sweep.match=parameters", "needs a baseline and a different row"),
+        ("seed=auto", "needs a baseline and at least one"),
+        ("ablation=baseline,no_dropout seed=auto", "needs a baseline and at least one"),
+        ("sweep.match=parameters", "needs a baseline and at least one"),
         (f"{PE} seed=auto,3", "seed=auto alone"),
         (f"{PE} sweep.margin=1", "applies only to seed=auto"),
         (f"{PE} seed=auto sweep.margin=1,2", "cannot be swept"),
@@ -286,7 +286,7 @@ def test_a_tuned_key_that_does_not_apply_to_a_row_and_listed_seeds(messages):
         (f"{PE} sweep.tune=model.norm", "only a positive number"),
         (f"{PE} sweep.tune=model.dropout", "its value is 0.0"),
         (f"{PE} sweep.tune=model.window", "applies only to"),
-        (f"{PE} sweep.tune=optimizer.lr seed=1000", "cannot be judged"),
+        (f"{PE} sweep.tune=optimizer.lr seed=1000", "cannot use that seed"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_run(arguments, message):

@@ -159,7 +159,7 @@ def test_ctrl_c_saves_and_the_same_command_goes_on_exactly(here, monkeypatch, me
     assert [(each["status"], each["steps"]) for each in records("outputs")] == [("interrupted", step)]
     resumed = attnlab.train([*NOISY, "threads=2"])
     assert result(resumed.folder) == result(unbroken.folder) and record(resumed)["environment"]["threads"] == 1
-    assert "resumes with its own threads=1" in messages.text
+    assert "keeps its earlier threads=1" in messages.text
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def test_fine_tuning_starts_from_the_parent_across_tasks(outputs, tmp_path, mode
     child = attnlab.train([*SHORT, *arguments])
     assert record(child)["settings"]["init_from"] == record(parent)["files"]["model.safetensors"]
     assert record(child)["data"]["vocabulary"] == record(parent)["data"]["vocabulary"]
-    with pytest.raises(attnlab.UserError, match=r"fixes model\.d_model at 16"):
+    with pytest.raises(attnlab.UserError, match=r"requires model\.d_model=16"):
         attnlab.train([*SHORT, *arguments, "model.d_model=32"])
 
 
@@ -36,7 +36,7 @@ def test_test_texts_that_the_parent_saw_are_reported(here, messages):
         attnlab.train([*child, "init_from=latest"])
     data = record(attnlab.train([*child, f"init_from={parent.id}"]))["data"]
     assert data["overlap"]["test"] >= data["rows"]["test"] / 2  # the parent trained on nine tenths of the file
-    assert "flatters the scores" in messages.text
+    assert "look better than they are" in messages.text
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def test_distillation_follows_hintons_formula(outputs):
     loss = made.loss(made.model, batch)
     torch.testing.assert_close((loss.objective, loss.nll), (0.7 * nll + 0.3 * 9 * (p * (p / q).log()).sum(), nll))
     assert attnlab.train([*TINY, *arguments]).status == "finished"
-    with pytest.raises(attnlab.UserError, match="learnt translation"):
+    with pytest.raises(attnlab.UserError, match="trained for translation"):
         attnlab.train([*TINY, *arguments, "model=decoder"])
 
 

@@ -103,12 +103,19 @@ def help_text() -> str:
             f"  {train} model=enc_dec data=iwslt",
             f"  {train} -m model.pe=sin,rel,none seed=0,1,2",
             f"  {train} study=heads data=multi30k dry_run=true\n",
-            "Groups:",
+            "With -m, the command is a sweep: it trains every combination of the listed values.\n",
+            "Groups (each choice sets several keys):",
             *groups,
-            "\nKeys, with the defaults that a corpus's recipe starts from:",
+            "\nKeys and their defaults (a corpus or a preset often sets other values):",
             *keys,
-            "\nSweeps: hydra.launcher.workers=N, hydra.launcher.runs_per_gpu=N, hydra/launcher=slurm",
-            "--cfg job shows the composed files, --config-dir FOLDER adds your own, --hydra-help lists Hydra's flags.",
+            "\nHow a sweep runs:",
+            "  hydra.launcher.workers=N       Number of runs that train at the same time",
+            "  hydra.launcher.runs_per_gpu=N  Number of runs that share one GPU",
+            "  hydra/launcher=slurm           Submit the runs to a Slurm cluster",
+            "\nFlags:",
+            "  --cfg job                      Show the config that Hydra composes from the files",
+            "  --config-dir FOLDER            Add a folder with your own config files",
+            "  --hydra-help                   List the other flags of Hydra",
         ]
     )
 

@@ -75,11 +75,13 @@ class Cleaner:
         found = sorted(self.labels)
         for label in self.data.classes or ():
             if self._label(label) not in self.labels:
-                raise UserError(f"data.classes names {quote(label)}, which no row has. The labels: {listing(found)}.")
+                raise UserError(
+                    f"data.classes names {quote(label)}, but no row has that label. The labels are {listing(found)}."
+                )
         kept = sorted({self._label(label) for label in self.data.classes or found})
         _check_labels(kept, sum(self.labels[label] for label in kept), self.data)
         if rare := [label for label in kept if self.labels[label] == 1]:
-            self.notes.append(f"Labels that only one row has, perhaps misspelt: {listing(rare)}.")
+            self.notes.append(f"These labels have only one row each, so they may be misspelt: {listing(rare)}.")
         if "-1" in kept and {"0", "1", "2"} <= set(kept) and "-2" not in kept:
             self.notes.append(
                 "-1 is read as a class. If it means that a row has no label, set data.classes without it."
@@ -89,11 +91,13 @@ class Cleaner:
 
 def _check_labels(labels: list[str], rows: int, data: DataConfig) -> None:
     if len(labels) < 2:
-        raise UserError(f"Classification needs two labels or more, and found {listing(labels)}. Check data.target.")
+        raise UserError(
+            f"Classification needs two or more labels, but the labels found are: {listing(labels)}. Check data.target."
+        )
     if len(labels) > 0.8 * rows:
         raise UserError(
-            f"{rows:,} rows have {len(labels):,} different labels, such as {listing(labels[:3])}: that column is not "
-            "one of classes. Name the right one with data.target, or choose another task."
+            f"{rows:,} rows have {len(labels):,} different labels, such as {listing(labels[:3])}, so that column does "
+            "not seem to hold classes. Name the right column with data.target, or choose another task."
         )
     spellings = defaultdict(list)
     for label in labels:

@@ -26,7 +26,8 @@ def with_leaks(corpus: Corpus, config: RunConfig, earlier: RunConfig, name: str)
         return corpus
     note = (
         f"Warning: the run in {name} was trained on {leaks['validation']:,} validation and {leaks['test']:,} test "
-        "texts of this one, which flatters the scores. Give both runs a folder with train, validation and test files."
+        "texts of this run, so the scores look better than they are. Give both runs the same folder with train, "
+        "validation and test files."
     )
     overlap = {split: max(count, corpus.overlap[split]) for split, count in leaks.items()}
     return replace(corpus, overlap=overlap, notes=(*corpus.notes, note))

@@ -23,14 +23,16 @@ def divide(tables: dict[str, pa.Table], config: RunConfig, notes: list[str]) -> 
     missing = [split for split in SPLITS[1:] if split not in tables]
     if data.split:
         if len(data.split) != len(SPLITS):
-            raise UserError("data.split needs three shares, for train, validation and test: data.split=[0.8,0.1,0.1].")
+            raise UserError(
+                "data.split needs three fractions, for train, validation and test, as in data.split=[0.8,0.1,0.1]."
+            )
         shares = {split: share / sum(data.split) for split, share in zip(SPLITS[1:], data.split[1:], strict=True)}
         given = [tables[split] for split in SPLITS if split in tables]
         tables = {"train": pa.concat_tables(given, promote_options="default")}
     else:
         shares = dict.fromkeys(missing, CARVED_TEXT_SHARE if is_text else CARVED_SHARE)
         if missing:
-            notes.append(f"No {' or '.join(missing)} split was given: carved from the training data.")
+            notes.append(f"No {' or '.join(missing)} split was given, so a part of the training data is used instead.")
     most = len(tables["train"]) if data.split else MAX_CARVED_ROWS
     limits = {split: data.limit_train if split == "train" else data.limit_eval for split in SPLITS}
 

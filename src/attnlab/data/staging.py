@@ -46,7 +46,7 @@ def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
     for split, table in tables.items():
         if not any(all(map(str.strip, row)) for row in rows_of(table)):
             raise UserError(
-                f"{name} leaves no text for the {split} split. Add more, or check data.split and the columns."
+                f"{name} has no text left for the {split} split. Add more text, or check data.split and the columns."
             )
 
     published = _published_rows(config)
@@ -65,13 +65,17 @@ def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
     for split in SPLITS[1:] if labels else ():
         if len(tables[split]) >= 10 and len(only := tables[split]["target"].unique().to_pylist()) == 1:
             notes.append(
-                f"Warning: every {split} row has the label {listing(only)}. If that stands for a withheld label, the "
-                f"{split} scores mean nothing: move the file away, and the split is carved from training."
+                f"Warning: every {split} row has the label {listing(only)}. If that is a placeholder for a hidden "
+                f"label, the {split} scores mean nothing. In that case, move the file away, so that the split is "
+                "taken from the training data."
             )
     overlap = _overlap(tables, columns=1 if labels else width)
     if any(overlap.values()):
         unit = "lines" if width == 1 else "rows"
-        notes.append(f"Also in training: {overlap['validation']:,} validation and {overlap['test']:,} test {unit}.")
+        notes.append(
+            f"The training split also contains {overlap['validation']:,} of the validation {unit} and "
+            f"{overlap['test']:,} of the test {unit}."
+        )
     return {
         "rows": {split: len(table) for split, table in tables.items()},
         "fingerprints": {split: _fingerprint(table) for split, table in tables.items()},

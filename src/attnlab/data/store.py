@@ -59,7 +59,9 @@ def _batch(rows: list[Row], width: int) -> pa.RecordBatch:
         return pa.record_batch(columns, schema=schema(width))
     except UnicodeError as error:
         text = quote(getattr(error, "object", ""))
-        raise UserError(f"The text {text} holds half a Unicode character, such as \\ud83d. Remove it.") from error
+        raise UserError(
+            f"The text {text} contains an incomplete Unicode character, such as \\ud83d. Remove it."
+        ) from error
 
 
 def write_rows(path: Path, rows: Iterable[Row], width: int) -> pa.Table:

@@ -157,14 +157,21 @@ class AdaptiveSweep:
         compares = any(job.folder != self.typical[self._baseline_of(row)].folder for row, job in self.typical.items())
         if not compares and (grid.is_auto or options.match):
             raise UserError(
-                f"{'seed=auto' if grid.is_auto else 'sweep.match'} needs a baseline and a different row to compare "
-                "with it on the same test set, and this sweep has none. Sweep a key, as in model.pe=sin,rope."
+                f"{'seed=auto' if grid.is_auto else 'sweep.match'} needs a baseline and at least one different row "
+                "with the same test set, and this sweep has no such pair. Give a key several values, as in "
+                "model.pe=sin,rope."
             )
         if options.tune and TUNING_SEED in grid.values["seed"]:
-            raise UserError(f"sweep.tune uses seed {TUNING_SEED}, so that seed cannot be judged. Choose other seeds.")
+            raise UserError(
+                f"sweep.tune uses seed {TUNING_SEED} for tuning, so the comparison cannot use that seed too. "
+                "Choose other seeds."
+            )
         if grid.is_auto and (last := round_ends(options.max_seeds)[-1]) != options.max_seeds:
             ends = ", ".join(map(str, round_ends(100)))
-            log.info(f"Rounds end at {ends} seeds, so sweep.max_seeds={options.max_seeds} allows {last}.")
+            log.info(
+                f"Rounds end at {ends} seeds, so with sweep.max_seeds={options.max_seeds} a row gets at most {last} "
+                "seeds."
+            )
 
     def _check_trials(self, row: Row) -> None:
         if len({run.evaluation(row.tuned_by) for run in row.trials.values() if run.status == "finished"}) > 1:
@@ -183,14 +190,17 @@ class AdaptiveSweep:
                 self.cells[row][found.key] = found.value
                 log.info(f"{name} is matched with {found.key}={found.value}: {sizes}.")
             elif not found.is_close:
-                log.warning(f"No width brings {name} within 2% of the baseline, so it runs as it is: {sizes}.")
+                log.warning(
+                    f"No width brings {name} within 2% of the baseline's size, so its width is not changed: {sizes}."
+                )
 
     def _plan_tuning(self, key: str) -> None:
         check_tuned_key(key, self.widest[0].config, self.grid.swept, bool(self.grid.options.match))
         plans = {row: plan_trials(key, partial(self._compose, row)) for row in self.rows}
         if all(isinstance(plan, str) for plan in plans.values()):
             raise UserError(
-                f"sweep.tune={key} can tune no row: {plans[self.rows[0]]}. Tune another key, or change that setting."
+                f"sweep.tune={key} cannot tune any row: {plans[self.rows[0]]}. "
+                "Tune another key, or change that setting."
             )
         for row, plan in plans.items():
             if isinstance(plan, str):

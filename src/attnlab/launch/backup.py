@@ -76,7 +76,7 @@ def _number(path: Path) -> int:
     with suppress(zipfile.BadZipFile, ValueError, EOFError), zipfile.ZipFile(path) as archive:
         if archive.testzip() is None:
             return int(archive.comment)
-    print(f"Warning: {path} is not whole, and is not used.")
+    print(f"Warning: {path} is incomplete or damaged, and is not used.")
     return 0
 
 
@@ -101,7 +101,7 @@ def train_with_backups(overrides: list[str], outputs: Path, folder: Path, minute
             printer.join()
             backup.save()
     if training.returncode:
-        raise UserError("Training did not finish: see its message above. Run this cell again to go on.")
+        raise UserError("Training did not finish: see its message above. Run this cell again to continue.")
 
 
 def _ends_within(process: subprocess.Popen[str], seconds: float) -> bool:

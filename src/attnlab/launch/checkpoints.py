@@ -39,7 +39,8 @@ class Checkpoints:
         whole = list(filter(_is_whole, present))
         if present and not whole:
             raise UserError(
-                f"No saved state in {present[0].parent} is whole. Add force=true to move the run aside and start again."
+                f"Every saved state in {present[0].parent} is damaged. "
+                "Add force=true to move the run aside and start again."
             )
         if not whole:
             return None

@@ -106,8 +106,8 @@ class Display:
             now, planned = time.monotonic(), self.ended + len(self.running) + len(self.forecast.waiting)
             cases = (self.jobs - planned, 0), (self.most - planned, self.in_series)
             left = _time_left([self.forecast.left(now, *each) for each in cases], self.may_stop_early)
-            done = self.ended + sum(self.fractions.values())
-            self.bars.update(self.overall, completed=done, total=self.most, text=f"{self.count()} runs{left}")
+            done, unit = self.ended + sum(self.fractions.values()), "run" if self.most == 1 else "runs"
+            self.bars.update(self.overall, completed=done, total=self.most, text=f"{self.count()} {unit}{left}")
 
 
 def _time_left(estimates: list[float | None], is_limit: bool, purpose: str = "") -> str:

@@ -59,7 +59,8 @@ def _execute(job: Job, report: Callable[[Status], None]) -> None:
             return
         if state == "damaged" and processes.leads:
             log.warning(
-                f"{job.folder.name} is not whole, so it is trained again. It is now in {move_aside(job.folder)}"
+                f"{job.folder.name} has missing or damaged files, so it is trained again. "
+                f"The old folder is now {move_aside(job.folder)}"
             )
         earlier = earlier if state == "unfinished" else None
         sibling = _await_sibling(job, stack) if processes.leads else None
@@ -74,8 +75,14 @@ def _execute(job: Job, report: Callable[[Status], None]) -> None:
         # Results repeat bit for bit only at one thread count, so a resumed run keeps its own.
         threads = begun["environment"]["threads"] if begun else job.config.threads or share
         if job.config.threads not in (None, threads) and processes.leads:
-            reason = "shares a training that had" if sibling else "resumes with its own"
-            log.warning(f"{job.folder.name} {reason} threads={threads}. force=true starts it afresh.")
+            reason = (
+                "reuses the training of another run, so it keeps that run's"
+                if sibling
+                else "is resumed, so it keeps its earlier"
+            )
+            log.warning(
+                f"{job.folder.name} {reason} threads={threads}. To train it from the beginning, add force=true."
+            )
         torch.set_num_threads(threads)
         recorder = Recorder()
         if processes.leads:
@@ -150,7 +157,7 @@ def _outcome_recorded(recorder: FolderRecorder) -> Iterator[None]:
         if recorder.record["status"] == "running":
             recorder.close(plots=False)
             recorder.write(status="interrupted")
-            routine.info(f"Stopped after step {recorder.record['steps']:,}. Repeat the command to go on.")
+            routine.info(f"Stopped after step {recorder.record['steps']:,}. Repeat the command to continue.")
     except Exception as error:
         log.exception("The run failed.")
         problem = _explained(error, recorder.folder)
@@ -164,7 +171,10 @@ def _outcome_recorded(recorder: FolderRecorder) -> Iterator[None]:
 
 def _explained(error: Exception, folder: Path) -> Exception:
     if isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error):
-        return UserError("Out of memory. Lower the batch (train.accumulate makes up for it) or the model's size.")
+        return UserError(
+            "Out of memory. Lower the model's size or the batch size. "
+            "With a smaller batch, raise train.accumulate to keep the same amount of data per step."
+        )
     if not isinstance(error, UserError) and (message := users_traceback(error)):
         return UserError(message)
     if isinstance(error, OSError):

@@ -73,7 +73,10 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
     for override in parse(arguments):
         key = override.get_key_element()
         if override.is_sweep_override() and not override.is_discrete_sweep():
-            raise UserError(f"{override.input_line} is a range for a search sweeper. List the values, as in {key}=1,2.")
+            raise UserError(
+                f"{override.input_line} is a range, which only a search sweeper can use. "
+                f"List the values, as in {key}=1,2."
+            )
         if override.is_sweep_override():
             override.config_loader = composer.loader  # for glob(*)
             texts = [text for text, _ in zip(override.sweep_string_iterator(), range(MOST_CELLS + 1), strict=False)]
@@ -81,7 +84,10 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
         else:
             typed[key] = [override.value()]
     if len(typed.get("study", [None])) > 1:
-        raise UserError("A command runs one study. Give each its own command; they share their runs.")
+        raise UserError(
+            "One command can run only one study. Use one command per study. "
+            "Runs that they have in common are trained only once."
+        )
     name = typed.get("study", [None])[0]
     files = composer.files([] if name is None else [f"study={written(name)}"])
     study, own = Study(), {}
@@ -100,7 +106,7 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
     own_seeds = [study.seeds] if isinstance(study.seeds, str) else list(study.seeds)
     seeds = values.pop("seed", own_seeds if name else [files["seed"]])
     if (is_auto := "auto" in seeds) and len(seeds) > 1:
-        raise UserError("seed=auto chooses the seeds itself, so it cannot be one of a list. Write seed=auto alone.")
+        raise UserError("seed=auto chooses the seeds itself, so it cannot be part of a list. Write seed=auto alone.")
     values["seed"] = [0] if is_auto else seeds
     for key in ("sweep.margin", "sweep.max_seeds"):
         if key in typed_options and not is_auto:
@@ -109,7 +115,9 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
     options = build(SweepConfig, files["sweep"] | chosen, "sweep.")
     switched_off = tuple(f"sweep.{key}=null" for key in ("tune", "match") if files["sweep"][key])
     if not 0 < math.prod(map(len, values.values())) <= MOST_CELLS:
-        raise UserError(f"A sweep has 1 to {MOST_CELLS:,} cells. Check the lists of values, or split the sweep.")
+        raise UserError(
+            f"A sweep must have between 1 and {MOST_CELLS:,} cells. Check the lists of values, or split the sweep."
+        )
     swept = tuple(key for key in values if key != "seed" and (key in own or len(values[key]) > 1))
     return Grid(values, swept, name, study, is_auto, options, typed_options, switched_off)
 

@@ -94,7 +94,10 @@ def launch_for_search(context: HydraContext, batch: Sequence[Sequence[str]], **o
     planner = Planner(composer.flags)
     planned = [replace(planner.plan(composer.compose(list(each))), name=" ".join(each)) for each in batch]
     if any(job.config.dry_run for job in planned):
-        raise UserError("dry_run=true needs the default sweeper: another one cannot go on without scores.")
+        raise UserError(
+            "dry_run=true works only with the default sweeper, because other sweepers need scores to choose their "
+            "next runs. Leave out dry_run or hydra/sweeper."
+        )
     jobs = {folder: clear_the_way(job) for folder, job in {job.folder: job for job in planned}.items()}
     failures = run_jobs(Work(list(jobs.values())), **options)
     results = []

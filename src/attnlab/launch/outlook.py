@@ -6,6 +6,7 @@ from attnlab.analysis.compare.comparison import Comparison, Row
 from attnlab.analysis.compare.rounds import round_ends
 from attnlab.analysis.compare.tuning import MOST_VALUES
 from attnlab.analysis.tables.numbers import show_difference
+from attnlab.errors import counted
 from attnlab.launch.grid import Grid
 from attnlab.launch.sweep_record import PlannedRow
 from attnlab.runs.records import ENOUGH_SEEDS
@@ -63,7 +64,7 @@ def _stage(row: Row, plan: PlannedRow, ended: set[str], is_open: bool) -> str:
     done = sum(job.folder.name in ended for job in plan.jobs.values())
     if done < len(plan.jobs):
         return f"seed {done + 1} of {len(plan.jobs)}"
-    return f"{done} seeds, {'waiting' if is_open else row.verdict or 'done'}"
+    return f"{counted(done, 'seed')}, {'waiting' if is_open else row.verdict or 'done'}"
 
 
 def _so_far(row: Row, table: Comparison) -> str:

@@ -14,7 +14,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.config.size import check_size
 from attnlab.data.corpus import Corpus, stage_corpus
 from attnlab.data.leakage import with_leaks
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 from attnlab.launch.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
 from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
@@ -136,9 +136,13 @@ class Planner:
             edited = identity.code.differences(record.get("code") or {})
             files = ", ".join(edited[:3]) + (" and more" if len(edited) > 3 else "")
             if config.stale == "keep":
-                self.say(f"stale=keep: using runs made before {files} changed.")
+                self.say(f"stale=keep: reusing runs that were made before {files} changed.")
                 return other
-            self.say(f"{files} changed since {other.name}, so this is a new run beside it (stale=keep reuses).", files)
+            self.say(
+                f"{files} changed since {other.name} was trained, so this is a new run. "
+                "To reuse the old run, add stale=keep.",
+                files,
+            )
             break
         return folder
 
@@ -153,7 +157,7 @@ def _check_card(output_dir: str, device: str, count: int) -> None:
     index = int(device.partition(":")[2] or 0)
     if index >= count:
         remedy = (not count and unused_gpu()) or "Use device=auto."
-        raise UserError(f"device={device} is not there: PyTorch sees {count} GPUs. {remedy}")
+        raise UserError(f"device={device} is not available: PyTorch sees {counted(count, 'GPU')}. {remedy}")
     for problem in filter(None, map(lacks_code, gpu_cards(output_dir)[index : index + 1])):
         raise UserError(problem)
 
@@ -178,8 +182,9 @@ def _stored_models(config: RunConfig, corpus: Corpus) -> dict[str, StoredModel]:
         raise UserError(f"Distillation would replace the `loss` of task={config.task}. Leave out distill.teacher.")
     if teacher and (teacher.config.task, teacher.labels) != (config.task, corpus.labels):
         raise UserError(
-            f"distill.teacher={config.distill.teacher} learnt {teacher.config.task}"
-            f"{' with other labels' * (teacher.config.task == config.task)}. Choose a run of this task and data."
+            f"distill.teacher={config.distill.teacher} was trained for "
+            f"{teacher.config.task}{' with other labels' * (teacher.config.task == config.task)}. Choose a run of "
+            "this task and data."
         )
     return models
 

@@ -94,7 +94,7 @@ def run_jobs(work: Work, workers: int | None = None, runs_per_gpu: int = 1) -> d
             pool.run()
     except KeyboardInterrupt:
         _stop_all(pool.running)
-        log.info("Stopped, with the work so far saved. Repeat the command to go on.")
+        log.info("Stopped. The work so far is saved. Repeat the command to continue.")
         raise SystemExit(128 + stop_signal) from None
     except Exception:  # in choosing the next jobs
         _stop_all(pool.running)

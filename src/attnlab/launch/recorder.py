@@ -16,6 +16,7 @@ import torch
 from attnlab.analysis.plots.run_plots import plot_run
 from attnlab.config.compose import as_yaml
 from attnlab.config.setting import flatten
+from attnlab.errors import counted
 from attnlab.files import checksum, digest, write_atomically, write_json
 from attnlab.kernels import kernels_used
 from attnlab.launch.board import Board
@@ -234,11 +235,17 @@ def _introduce(trainer: Trainer, record: records.Record) -> None:
         f"in {trainer.config.train.precision}, threads: {torch.get_num_threads()}."
     )
     if cut := [f"{count:,} {split}" for split, count in data["truncated"].items() if count]:
-        log.info(f"Examples cut to data.max_length or data.max_target_length: {', '.join(cut)}. References stay whole.")
+        log.info(
+            f"Examples cut to data.max_length or data.max_target_length: {', '.join(cut)}. "
+            "References for scoring are never cut."
+        )
     if warmup > trainer.total_steps > 0 and trainer.config.part("optimizer.schedule").is_builtin:
-        log.warning(f"The run ends within optimizer.warmup={warmup}, so it never reaches its peak learning rate.")
+        log.warning(
+            f"The run ends within optimizer.warmup={warmup}, so it never reaches its peak learning rate. "
+            "Lower optimizer.warmup, or train for longer."
+        )
     if record["trained_in"]:
-        routine.info(f"{record['trained_in']} differs only in decode. keys, so its training is used again.")
+        routine.info(f"{record['trained_in']} differs only in its decoding settings, so its training is reused.")
     elif trainer.state.step:
         routine.info(f"Resuming after step {trainer.state.step:,}.")
 
@@ -247,14 +254,20 @@ def _remark(trainer: Trainer, evaluations: dict[str, Evaluation]) -> None:
     state, train = trainer.state, trainer.config.train
     validations = sum("validation_loss" in line for line in state.history)
     if state.step < trainer.total_steps:
-        routine.info(f"Stopped early: no better {trainer.selection} in {train.patience} validations.")
+        routine.info(
+            f"Stopped early: {trainer.selection} did not improve in {counted(train.patience or 0, 'validation')}."
+        )
     if 0 < validations < train.average_last:
-        log.warning(f"There were only {validations} validations to average. Lower train.eval_every for more.")
+        log.warning(
+            f"The run had only {counted(validations, 'validation')} to average. Lower train.eval_every to get more."
+        )
     for split, evaluation in evaluations.items():
         if cut := evaluation.details.get("cut_outputs"):
             routine.info(cut_notice(cut, len(evaluation.predictions), f"{split} outputs"))
     if (unknown := evaluations["test"].metrics.get("unknown_rate", 0)) > 0.1:
-        log.warning(f"{unknown:.0%} of the test targets are [UNK], which flatters loss, perplexity and accuracy.")
+        log.warning(
+            f"{unknown:.0%} of the test targets are [UNK], so loss, perplexity and accuracy look better than they are."
+        )
 
 
 def _finite(metrics: dict[str, float]) -> dict[str, float | None]:

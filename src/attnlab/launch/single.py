@@ -36,14 +36,14 @@ def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | 
     if "LOCAL_RANK" in os.environ:  # every process takes part, and the leader tells them whether there is work
         run_job(job if follows else clear_the_way(job), quiet=follows)
     elif (job := clear_the_way(job)).is_done:
-        log.info(f"{job.folder.name} is {job.state} already, and is reused. force=true trains it again.")
+        log.info(f"{job.folder.name} has already {job.state}, and is reused. To train it again, add force=true.")
     else:
         run_job(job)
     if follows:
         return job, None
     record = read_record(job.folder / RUN) if (job.folder / RUN).exists() else {}
     if record.get("status") not in ("finished", "diverged"):
-        raise UserError(f"{job.folder.name} was stopped. Repeat the command to go on.")
+        raise UserError(f"{job.folder.name} was stopped. Repeat the command to continue.")
     print(summary(job.folder, record))
     return job, record
 
@@ -87,7 +87,9 @@ def summary(folder: Path, record: Record) -> str:
     if record["tokens_per_second"]:
         lines.append(f"Trained for {record['train_seconds']:,.0f} s at {record['tokens_per_second']:,.0f} tokens/s.")
     if record.get("trained_in"):
-        lines.append(f"That training is shared with {record['trained_in']}, which differs only in decode. keys.")
+        lines.append(
+            f"That training is shared with {record['trained_in']}, which differs only in its decoding settings."
+        )
     lines += [f"Self-check: {message}" for messages in record.get("check", {}).values() for message in messages]
     return "\n".join([*lines, f"Run folder: {shown(folder)}"])
 

@@ -69,7 +69,7 @@ def _run_plain(
     for _, job in cells:
         distinct.setdefault(job.folder, job)
     jobs = list(distinct.values())
-    equal = f" ({len(cells)} cells; equal ones run once)" if len(jobs) < len(cells) else ""
+    equal = f" ({len(cells)} cells; those with the same config share one run)" if len(jobs) < len(cells) else ""
     log.info(f"Runs: {len(jobs)}{equal}. {_counted(list(map(_state, jobs)))}.")
     if jobs[0].config.dry_run:
         _list(jobs)
@@ -130,7 +130,7 @@ def _summarise(jobs: list[Job], causes: dict[str, str], deadline: float | None, 
             print(f"Failed: {job.name}\n  {cause}{where}")
         statuses.append(state)
     if "left for later" in statuses:
-        print("The time of sweep.minutes is used up. Repeat the command to go on.")
+        print("The time limit sweep.minutes was reached. Repeat the command to continue.")
     log.info(f"The sweep is named {folder.name}.", extra={"sweep": folder})
     output_dir = jobs[0].config.output_dir
     folders = [] if Path(output_dir) == Path("outputs") else [output_dir]

@@ -28,7 +28,10 @@ def inherit(values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
             continue
         stored = find_model(str(values[key]), str(values["output_dir"]))
         if values[key] == "latest":
-            raise UserError(f"{key}=latest would mean another run when repeated. Type {key}={stored.folder.name}")
+            raise UserError(
+                f"{key}=latest is not allowed, because it would name a different run when you repeat the command. "
+                f"Type {key}={stored.folder.name}"
+            )
         theirs = flatten(as_dict(stored.config, stored.config.plugin_parts))
         taken = [
             name
@@ -45,9 +48,9 @@ def inherit(values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
                 values[name] = theirs[name]
             elif name not in FREE_KEYS and chosen[name] != theirs[name]:
                 raise UserError(
-                    f"{key}={values[key]} fixes {name} at {show(theirs[name])}. Leave out {name}={show(chosen[name])}."
+                    f"{key}={values[key]} requires {name}={show(theirs[name])}. Leave out {name}={show(chosen[name])}."
                 )
-        remarks.append(f"{key}={values[key]} gives the {'model shape and ' * (key == 'init_from')}tokenizer.")
+        remarks.append(f"{key}={values[key]} decides the {'model shape and ' * (key == 'init_from')}tokenizer.")
         if key == "init_from" and stored.is_gpt2 and "optimizer.lr" not in chosen:
             values["optimizer.lr"] = PRETRAINED_LR
             remarks.append(f"Published weights are fine-tuned at optimizer.lr={PRETRAINED_LR} unless you set it.")

@@ -67,7 +67,9 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise UserError(f"{reference} starts {len(matches)} ids: {_some(matches)}. Type more of the one you mean.")
+        raise UserError(
+            f"{len(matches)} run ids start with {reference}: {_some(matches)}. Type more of the one you mean."
+        )
     if path.is_dir():
         raise UserError(f"{path / RUN} is missing, so {path} is not a run. Name one folder inside outputs/runs.")
     known = f" Runs there: {_some(folders)}." if folders else ""
@@ -93,7 +95,9 @@ def open_run(folder: Path) -> StoredModel:
     """A finished run whose weights and tokenizer are whole. Its config is read as plain values, never resolved."""
     record = read_record(folder / RUN)
     if record.get("status") != "finished":
-        raise UserError(f"{folder} is {record.get('status')}, not finished, so it has no weights to use.")
+        raise UserError(
+            f"{folder} has not finished (its status is {record.get('status')}), so it has no weights to use."
+        )
     for field in ("files", "config", "data"):
         if not isinstance(record.get(field), dict):
             raise UserError(f"{folder / RUN} is damaged: it has no `{field}`. Copy it again.")
@@ -129,8 +133,8 @@ def _needs_plugins(folder: Path, record: Record, problem: str) -> UserError:
     copies = [str(shown(folder.absolute() / CODE / name)) for name in names]
     return UserError(
         f"{folder.name} was trained with {' and '.join(names)}, {problem}. The run keeps a copy in "
-        f"{' and '.join(copies)}. attnlab never runs it unasked: read it, then name it with --plugins FILE "
-        "(plugins=FILE in training and in Python)."
+        f"{' and '.join(copies)}. For safety, attnlab runs that code only if you ask. Read it, then name it with "
+        "--plugins FILE (plugins=FILE in training and in Python)."
     )
 
 
@@ -159,7 +163,8 @@ def _check_gpt2(path: Path) -> dict[str, Any]:
     for key, value in usual.items():
         if published.get(key, None if key == "model_type" else value) != value:
             raise UserError(
-                f"{path} has {key}={published.get(key)}. Only GPT-2 models load, such as distilbert/distilgpt2."
+                f"{path} has {key}={published.get(key)}. "
+                "Only GPT-2 models can be loaded, such as distilbert/distilgpt2."
             )
     return dict(published)
 

@@ -150,7 +150,7 @@ def refuse_other_patches() -> None:
         raise UserError(f"{plugin.path} has changed a library in this Python session. Please restart Python.")
     if names := sorted(map(str, rebinding.changes() - _rebound)):
         raise UserError(
-            f"{names[0]} was replaced by code outside attnlab, which the run's id would not cover. "
+            f"{names[0]} was replaced by code outside attnlab, and the run id could not record that change. "
             "Move that code into a file of its own, name the file with plugins=FILE, and restart Python."
         )
 

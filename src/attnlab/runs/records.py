@@ -36,7 +36,8 @@ def read_record(path: Path) -> Record:
         raise UserError(f"{path} is not an attnlab record: it has no format number.")
     if record["format"] > FORMAT:
         raise UserError(
-            f"{path} has format {record['format']}, and this attnlab reads up to {FORMAT}. Upgrade attnlab."
+            f"{path} has format {record['format']}, and this version of attnlab reads only formats up to {FORMAT}. "
+            "Upgrade attnlab."
         )
     return record
 

@@ -7,7 +7,7 @@ from attnlab.config.data import DataConfig
 from attnlab.data.readers.endings import REMEDY, Endings, find_endings, line_feeds_end_lines
 from attnlab.data.readers.files import File, read_lines, suffix
 from attnlab.data.readers.tagged import Sentence, is_tagged, read_tagged
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 
 HEAD_LINES = 200  # looked at to recognise markup
 
@@ -52,7 +52,8 @@ def read_aligned(source: File, target: File, data: DataConfig, notes: list[str])
     if counts[0] != counts[1]:
         causes = [each.describe(strays) for each in endings if (strays := each.inside or each.ending)]
         raise UserError(
-            f"{source} has {counts[0]:,} lines and {target} has {counts[1]:,}, so they are not aligned. "
-            "Make line n of one answer line n of the other, with one kind of line ending in each file, "
-            "or correct data.path and data.target_path." + (f" {', and '.join(causes)}. {REMEDY}" if causes else "")
+            f"{source} has {counted(counts[0], 'line')} and {target} has {counts[1]:,}, so they are not aligned. Line "
+            "n of one file must belong to line n of the other, and each file must use one kind of line ending. "
+            "Correct the files, or data.path and data.target_path."
+            + (f" {', and '.join(causes)}. {REMEDY}" if causes else "")
         )

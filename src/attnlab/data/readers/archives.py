@@ -24,7 +24,7 @@ def open_archive(file: File) -> zipfile.Path:
         else:
             archive = zipfile.ZipFile(file if isinstance(file, Path) else io.BytesIO(file.read_bytes()))
     except (tarfile.TarError, *DAMAGE) as error:
-        raise UserError(f"{file} is not a whole archive ({error}). Copy or download it again.") from error
+        raise UserError(f"{file} is an incomplete or damaged archive ({error}). Copy or download it again.") from error
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise UserError(f"{file} needs a password. Unpack it, and give its folder as data.path.")
     if any(member.compress_type not in (0, 8, 12, 14) for member in archive.infolist()):

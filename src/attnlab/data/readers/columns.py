@@ -102,11 +102,14 @@ def choose_columns(sample: list[dict[str, Any]], data: DataConfig, columns: Colu
         needs = " and ".join(f"data.{key}" for key in missing)
         if len(left) < len(missing):
             raise UserError(
-                f"task={columns.task} needs a column for {needs}, and {where} has only {listing(names)}. "
-                "Set data.delimiter if its cells were not told apart, or data.target_path if the targets are in a "
-                "second file."
+                f"task={columns.task} needs a column for {needs}, and {where} has only {listing(names)}. Set "
+                "data.delimiter if the columns were not separated correctly, or data.target_path if the targets are "
+                "in a second file."
             )
-        raise UserError(f"{where} has the columns {listing(names)}. Choose with {needs}, by name or number from 0.")
+        raise UserError(
+            f"{where} has the columns {listing(names)}. Choose with {needs}. "
+            "Give a column's name, or its number counted from 0."
+        )
     if columns.labelled:  # labels repeat, so they go last
         left.sort(key=lambda name: -len(set(values[name])))
     chosen |= zip(missing, left, strict=False)

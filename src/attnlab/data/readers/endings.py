@@ -69,7 +69,7 @@ def line_feeds_end_lines(source: Endings, target: Endings) -> bool:
         both_fit = len(ours) == len(theirs) or ours is feeds[0]
         if ours and theirs and both_fit and [number for number, _ in ours] != [number for number, _ in theirs]:
             raise UserError(
-                f"{source.describe(ours)}, and {target.describe(theirs)}. Each may end a line or be part of one, "
-                f"and the wrong choice would pair the wrong lines. {REMEDY}"
+                f"{source.describe(ours)}, and {target.describe(theirs)}. Each of these could end a line or be part "
+                f"of the text, and a wrong guess would pair the wrong lines. {REMEDY}"
             )
     return bool(feeds[0]) and feeds[0] == feeds[1] == source.inside == target.inside

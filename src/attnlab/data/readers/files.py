@@ -39,7 +39,7 @@ def size(file: File) -> int:
 
 
 def damaged(file: File, error: Exception) -> UserError:
-    return UserError(f"{file} is damaged, or not what its name says ({error}). Save or copy it again.")
+    return UserError(f"{file} is damaged, or its format does not match its extension ({error}). Save or copy it again.")
 
 
 @contextmanager

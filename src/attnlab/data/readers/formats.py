@@ -45,7 +45,10 @@ def read_records(file: File, data: DataConfig, columns: Columns, notes: list[str
 
 def _refuse_one_language(file: File, data: DataConfig) -> None:
     if not is_table(file) and is_tagged(file, list(islice(read_lines(file, data.encoding), 3))):
-        raise UserError(f"{file} holds one language of a translation campaign. Add the other as data.target_path.")
+        raise UserError(
+            f"{file} holds only one language of a translation test set. "
+            "Give the file of the other language as data.target_path."
+        )
 
 
 def is_table(file: File) -> bool:
@@ -105,14 +108,14 @@ def _json(file: File, encoding: str) -> Iterator[Any]:
     except (ValueError, RecursionError) as error:
         if getattr(error, "msg", "") == "Extra data":  # JSON Lines under the name .json, as `datasets` writes it
             return (item for _, item in _json_lines(file, encoding))
-        raise UserError(f"{file} is not valid JSON ({error}). Correct it there.") from error
+        raise UserError(f"{file} is not valid JSON ({error}). Correct the file at that position.") from error
     if isinstance(content, dict):
         lists = [value for value in content.values() if isinstance(value, list) and value and type(value[0]) is dict]
         content = lists[0] if len(lists) == 1 else None
     if not isinstance(content, list):
         raise UserError(
             f'{file} does not hold one list of records, such as [{{"text": "...", "label": "..."}}]. '
-            'Save a file a split; from pandas, use to_json(orient="records").'
+            'Save one file per split. From pandas, use to_json(orient="records").'
         )
     return iter(content)
 
@@ -134,7 +137,9 @@ def _arrow(file: File) -> Records:
             for number, item in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
                 yield number, _flat(item) | {name: names.get(item[name]) for name, names in classes.items()}
         except (pa.ArrowException, OSError) as error:
-            raise UserError(f"{file} is damaged, or not what its name says ({error}). Save it again.") from error
+            raise UserError(
+                f"{file} is damaged, or its format does not match its extension ({error}). Save it again."
+            ) from error
 
 
 def _class_names(schema: Any) -> dict[str, dict[int, str]]:

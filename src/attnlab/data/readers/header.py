@@ -45,8 +45,9 @@ def name_cells(
     for number, row in chain(sample, rows):
         if len(row) > width and _filled(row[width:]):
             raise UserError(
-                f"{file}, row {number} has {len(row)} cells, and the table has {width} columns. Name every column and "
-                "put quotes around text that holds the delimiter, or set data.delimiter if that was mistaken."
+                f"{file}, row {number} has {counted(len(row), 'cell')}, and the table has {counted(width, 'column')}. "
+                "Name every column, and put quotes around text that contains the delimiter. If the delimiter was "
+                "detected wrongly, set data.delimiter."
             )
         if row == header and len(row) > 1:
             repeats += 1

@@ -57,7 +57,10 @@ def find_splits(path: Path, config: RunConfig, notes: list[str]) -> Layout:
     )
     if config.columns.labelled and any(named) and has_class and all(map(_may_be_a_class, entries)):
         alike = [entry.name for entry, split in zip(entries, named, strict=True) if split]
-        notes.append(f"Read as classes, not as splits, because other folders name no split: {listing(alike)}.")
+        notes.append(
+            "These folders are read as classes, not as splits, because other folders beside them do not have the "
+            f"name of a split: {listing(alike)}."
+        )
         named = [None] * len(entries)  # a class may be called "train"
     layout: Layout = {}
     for entry, split in zip(entries, named, strict=True):
@@ -66,7 +69,10 @@ def find_splits(path: Path, config: RunConfig, notes: list[str]) -> Layout:
         elif any(named):
             unread.append(entry)
     if unread:
-        notes.append(f"Not read, as they are notes or name no split: {listing([each.name for each in unread])}.")
+        notes.append(
+            "Not read, because they are notes or do not have the name of a split: "
+            f"{listing([each.name for each in unread])}."
+        )
     return {split: files for split in SPLITS if (files := (layout or {"train": entries}).get(split))}
 
 

@@ -36,11 +36,13 @@ class Reader:
                 "If each folder is a class, it must hold one text file per example."
             )
         if folders and has_table:
-            self._leave_out(folders, "they lie beside a table")
+            self._leave_out(folders, "they are in the same folder as a table")
             entries = [entry for entry in entries if entry.is_file()]
         top = [entry for entry in entries if entry.is_file() and not is_archive(entry)]
         if not has_table and len(top) > 1 and (not self.wanted.is_stream or self._source_side(top)):
-            self._leave_out([entry for entry in entries if entry not in top], "they lie beside aligned files")
+            self._leave_out(
+                [entry for entry in entries if entry not in top], "they are in the same folder as aligned files"
+            )
             entries = top
         files = list(files_in(entries))
         if files and release_split(files[0].name):
@@ -65,7 +67,10 @@ class Reader:
     def aligned(self, source: File, target: File) -> Iterator[Row]:
         for file in (source, target):
             if suffix(file) in (*UNREADABLE, ".xlsx", ".parquet", ".zip"):
-                raise UserError(f"{file} is not a text file. With data.target_path, give two files of lines.")
+                raise UserError(
+                    f"{file} is not a text file. "
+                    "With data.target_path, give two text files that have one example per line."
+                )
         return read_aligned(source, target, self.data, self.notes)
 
     def _text(self, files: list[File]) -> Iterator[Row]:
@@ -122,7 +127,7 @@ class Reader:
 
     def _leave_out(self, entries: list[File], reason: str) -> None:
         if entries:
-            self.notes.append(f"Not read, as {reason}: {listing([entry.name for entry in entries])}.")
+            self.notes.append(f"Not read, because {reason}: {listing([entry.name for entry in entries])}.")
 
     def _source_side(self, files: list[File]) -> list[File]:
         """For a language model: the files of a parallel corpus that are in the language `data.source`."""
@@ -140,7 +145,10 @@ class Reader:
         if len(groups) == len(files):
             groups = [files]
         if alone := [group[0] for group in groups if len(group) == 1]:
-            raise UserError(f"{alone[0]} has no aligned file in its folder. Add the other side, or move it away.")
+            raise UserError(
+                f"{alone[0]} has no aligned file in its folder. "
+                "Add the file with the other side (source or target), or move this one away."
+            )
         pairs = [self._sides(group) for group in groups]
         shown = listing(_shown([file for pair in pairs for file in pair.values()]))
         if len({tuple(pair) for pair in pairs}) > 1:
@@ -154,13 +162,15 @@ class Reader:
         if self.wanted.labelled and len(files) > 2 and self.data.source is None:
             raise UserError(
                 f"The text files in {files[0].parent} have no labels. Put them into one folder per class, or give a "
-                "table of texts and labels as data.path. Of aligned files, name two with data.source and data.target."
+                "table of texts and labels as data.path. If they are aligned files, name two of them with "
+                "data.source and data.target."
             )
         sides = dict(zip(_side_names(files), files, strict=True))
         if len(sides) < len(files):
             raise UserError(
-                f"The names of {listing(_shown(files))} do not tell the sides apart. Keep one file for each side, "
-                "such as corpus.en and corpus.de, or give two files as data.path and data.target_path."
+                f"The names of {listing(_shown(files))} do not show which file is the source and which is the target. "
+                "Keep one file for each side, such as corpus.en and corpus.de, or give two files as data.path and "
+                "data.target_path."
             )
         for wanted in (self.data.source, self.data.target):  # `en` stands for `src.en`
             if len(alike := [name for name in sides if str(wanted).lower() in name.split(".")]) == 1:

@@ -124,8 +124,8 @@ class TableReader:
                 self.is_input[name] = adds_to_instruction(sample, name)
                 if not self.is_input[name]:
                     self.notes.append(
-                        f"{file.name}: {quote(name)} is not read, as it repeats the instruction or seldom changes. "
-                        "To read it, name it in data.source."
+                        f"{file.name}: {quote(name)} is not read, because it repeats the instruction or rarely "
+                        "changes. To read it, name it in data.source."
                     )
         fields = instruction_fields(names, [name for name in beside if self.is_input[name]])
         return [field for field in fields if field in map(plain, names) or field not in map(plain, _names(sample))]
@@ -160,8 +160,9 @@ class TableReader:
         both_have_names = self.columns and not self.columns[0].isdigit() and not all(map(str.isdigit, names))
         if both_have_names:
             raise UserError(
-                f"{file} has the columns {listing(names)}, and earlier files were read by {listing(self.columns)}. "
-                "Give it the same names, or move it away if it has no targets: a missing split is carved from training."
+                f"{file} has the columns {listing(names)}, but the earlier files were read from "
+                f"{listing(self.columns)}. Give it the same column names. If it has no targets, move it away: a "
+                "missing split is taken from the training data."
             )
         data = self.fitted(names)
         self.columns = choose_columns(sample, data, self.wanted, str(file))

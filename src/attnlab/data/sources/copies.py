@@ -29,7 +29,7 @@ def download_copy(config: RunConfig) -> Path:
         raise UserError(f"data={config.data.name} needs no download.")
     root, names = data_root(config), folder_names(config)
     for path in (root / name for name in names if (root / name).exists()):
-        raise UserError(f"{path} exists, and is left as it is. Move it away, or choose another data.root.")
+        raise UserError(f"{path} already exists, and was not changed. Move it away, or choose another data.root.")
     root.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=root, prefix=".partial-") as scratch:
         _write_copy(config, Path(scratch, names[0]), fresh=True)

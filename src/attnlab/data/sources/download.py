@@ -35,7 +35,7 @@ def fetch(downloads: list[Download], cache: Path) -> tuple[Download, Layout]:
             continue
         try:
             if constants.HF_HUB_OFFLINE:
-                raise ConnectionError("not asked, as HF_HUB_OFFLINE is set")
+                raise ConnectionError("not contacted, because HF_HUB_OFFLINE is set")
             if download.repo:
                 _knock(download)
             log.info(f"Downloading from {place}")

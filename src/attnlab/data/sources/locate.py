@@ -40,7 +40,8 @@ def read_splits(config: RunConfig, notes: list[str]) -> Splits:
         splits = read_own_files(config, notes)
         if "train" not in splits:
             raise UserError(
-                f"{config.data.path} has no training file. Name one train.csv, say, or give it as data.path."
+                f"{config.data.path} has no training file. "
+                "Give the training file a name such as train.csv, or give its path as data.path."
             )
         return splits
     if layout := local_copy(config):
@@ -59,7 +60,9 @@ def own_files(config: RunConfig, notes: list[str], opened: bool = True) -> Layou
         return find_splits(path, config, notes) if opened or path.is_dir() else {"train": [path]}
     target = _existing(data.target_path, "data.target_path")
     if config.columns.is_stream or path.is_dir() or target.is_dir() or path.samefile(target):
-        raise UserError("data.path and data.target_path must be two text files, for a task that has targets.")
+        raise UserError(
+            "data.path and data.target_path must be two text files, and the task must be one that has targets."
+        )
     return {"train": [path, target]}
 
 
@@ -146,11 +149,11 @@ def download_files(config: RunConfig) -> tuple[Download, Layout]:
         hint = HUB_HINT if config.corpus.kind == "hub" else ""
         download = f"{invocation('data')} download {'hub' if hint else data.name}"
         raise UserError(
-            f"{data.name} has no training files in {folder}, and cannot be downloaded:\n{error}\n{hint}"
-            f"Put its train, validation and test files in that folder (`{download}`, with your data.* keys, makes "
-            "it on a machine with a network), or point data.root at the folder above a copy. "
-            "To use a mirror of the Hugging Face Hub, set HF_ENDPOINT to its address.\n"
-            f"This works offline, on a built-in corpus: {invocation('train')} {offline}"
+            f"{data.name} has no training files in {folder}, and cannot be downloaded:\n{error}\n{hint}Put its train, "
+            f"validation and test files in that folder. To get them, run `{download}` with your data.* keys on a "
+            "machine that has a network. If you already have a copy, set data.root to the folder that contains the "
+            "copy's folder. To use a mirror of the Hugging Face Hub, set HF_ENDPOINT to its address.\nThis works "
+            f"offline, on a built-in corpus: {invocation('train')} {offline}"
         ) from error
 
 
