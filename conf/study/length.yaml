@@ -8,6 +8,7 @@ data:
 
 train:
   max_steps: 1000 # about one pass over the text
+  eval_every: 250 # ten validations would take a sixth of the time
 
 study:
   question: Trained on 64 tokens, which position schemes still work on longer texts?

@@ -9,6 +9,7 @@ optimizer:
   schedule: linear
 train:
   max_steps: 1000 # about one pass over the text
+  eval_every: 250 # ten validations would take a sixth of the time
 
 sweep:
   tune: optimizer.lr

@@ -4,6 +4,7 @@ defaults:
 
 train:
   max_steps: 1000 # about one pass over the text
+  eval_every: 250 # ten validations would take a sixth of the time
 
 study:
   question: How does quality grow with the number of parameters, at an equal number of steps?

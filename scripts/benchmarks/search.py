@@ -60,9 +60,9 @@ def uncached(predictor: Predictor) -> Translate:
     model, tokenizer = predictor.model, predictor.task.tokenizer
 
     def search(source: Tensor) -> Tensor:
-        present = source != PADDING
-        memory = model.encoder(model.source_embedding(source), present).repeat_interleave(WIDTH, dim=0)
-        present = present.repeat_interleave(WIDTH, dim=0)
+        padding_mask = source == PADDING
+        memory = model.encoder(model.source_embedding(source), padding_mask).repeat_interleave(WIDTH, dim=0)
+        padding_mask = padding_mask.repeat_interleave(WIDTH, dim=0)
         prefix = source.new_full((len(memory), 1), tokenizer.bos)
         scores = memory.new_full((len(source), WIDTH), -torch.inf)
         scores[:, 0] = 0
@@ -71,7 +71,7 @@ def uncached(predictor: Predictor) -> Translate:
             ended = (prefix == tokenizer.end).any(dim=1)
             if ended.all():
                 break
-            hidden = model.decoder(model.embedding(prefix), source=model.decoder.read(memory, present))
+            hidden = model.decoder(model.embedding(prefix), prefix == PADDING, model.decoder.read(memory, padding_mask))
             step = model.head(hidden[:, -1]).log_softmax(dim=-1)
             step[ended] = -torch.inf
             step[ended, PADDING] = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from attnlab.config.schema import TrainConfig
 
-EVALUATION_TOKENS = 4096
+EVALUATION_TOKENS = 2048
 
 
 class Stream(IntEnum):
