@@ -100,6 +100,16 @@ def test_onednn_linear_equals_pytorchs(monkeypatch, shape):
     torch.testing.assert_close(*gradients)
 
 
+def test_batched_products_stay_in_fp32_and_leave_no_setting_behind():
+    torch.manual_seed(0)
+    a, b = torch.randn(2, 16, 128, 128)
+    before = torch.get_float32_matmul_precision()
+    with linear.batched_products():
+        got = a @ b
+    torch.testing.assert_close(got, (a.double() @ b.double()).float(), atol=1e-4, rtol=0)
+    assert torch.get_float32_matmul_precision() == before
+
+
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_cheap_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
     torch.manual_seed(0)

@@ -4,6 +4,9 @@ PyTorch multiplies fp32 matrices with MKL, which leaves AVX-512 unused on AMD pr
 """
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +59,33 @@ def weight_gradient(output_gradient: Tensor, x: Tensor) -> Tensor:
 def transposed(x: Tensor) -> Tensor:
     """`x.T.contiguous()`. A channel shuffle is the same permutation, and PyTorch's kernel for it is vectorised."""
     return F.channel_shuffle(x.reshape(1, 1, 1, -1).permute(0, 3, 1, 2), len(x)).reshape(-1, len(x))
+
+
+@contextmanager
+def batched_products() -> Iterator[None]:
+    """Inside, `torch.bmm` goes through oneDNN too, wherever that is faster and just as exact."""
+    with _bf16_allowed() if ONEDNN_IS_FASTER and _stays_in_fp32() else nullcontext():
+        yield
+
+
+@contextmanager
+def _bf16_allowed() -> Iterator[None]:
+    """PyTorch gives batched products to oneDNN only with this permission. oneDNN uses it only on CPUs with AMX."""
+    settings: Any = torch.backends.mkldnn.matmul
+    before, settings.fp32_precision = settings.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        settings.fp32_precision = before
+
+
+@cache
+def _stays_in_fp32() -> bool:
+    if not hasattr(torch.backends.mkldnn, "matmul"):  # before torch 2.9
+        return False
+    x = torch.full((4, 64, 64), 1 + 2**-12, dtype=torch.float32, device="cpu")  # bf16 would round this to 1
+    with _bf16_allowed():
+        return bool((x @ torch.ones_like(x) == 64 * x).all())
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:

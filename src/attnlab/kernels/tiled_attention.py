@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from attnlab.kernels.cheap_dropout import Coins
+from attnlab.kernels.onednn import batched_products
 
 TILE_WEIGHTS = 2**18  # 1 MB in fp32
 
@@ -34,6 +35,7 @@ class _TiledAttention(torch.autograd.Function):
     """With weights P and kept weights D = P keep, the scores' gradient is D (dO V^T) - P sum(dO O)."""
 
     @staticmethod
+    @batched_products()
     def forward(context: Any, q: Tensor, k: Tensor, v: Tensor, scale: float, mask: Tensor | None, coins: Coins) -> Any:
         weights, output = q.new_empty(*q.shape[:2], k.shape[1]), q.new_empty(*q.shape[:2], v.shape[2])
         context.keeps, context.scale = [], scale
@@ -48,6 +50,7 @@ class _TiledAttention(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
+    @batched_products()
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         q, k, v, weights, output = context.saved_tensors
         q_gradient, k_gradient, v_gradient = (x.new_empty(x.shape) for x in (q, k, v))
