@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,9 @@ def plugins_of_this_test_only(monkeypatch):
     monkeypatch.setattr("attnlab.launch.plan.refuse_other_patches", lambda: None)
     yield
     plugins.activate(())
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and some tests send that signal to themselves."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -152,10 +152,8 @@ def test_logging_and_saving_never_change_the_result(here, unbroken):
 @pytest.mark.parametrize(("step", "method"), [(4, "shares"), (8, "update"), (9, "evaluate"), (12, "chosen_weights")])
 def test_ctrl_c_saves_and_the_same_command_goes_on_exactly(here, monkeypatch, messages, unbroken, step, method):
     break_at(monkeypatch, step, method, lambda: signal.raise_signal(signal.SIGINT))
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         attnlab.train(NOISY)
-    signal.signal(signal.SIGINT, previous)
     assert [(each["status"], each["steps"]) for each in records("outputs")] == [("interrupted", step)]
     resumed = attnlab.train([*NOISY, "threads=2"])
     assert result(resumed.folder) == result(unbroken.folder) and record(resumed)["environment"]["threads"] == 1

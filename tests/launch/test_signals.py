@@ -5,6 +5,8 @@ import pytest
 
 from tiny import MAIN, ROOT, TINY, command, history, records
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_sweep_survives_real_kills(here):

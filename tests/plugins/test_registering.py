@@ -161,12 +161,11 @@ def test_buffers_are_saved_averaged_and_resumed(sublayer, monkeypatch):
         again = loaded.task.evaluate(loaded.model, trainer(*arguments).splits["test"], None).metrics["loss"]
     assert again == pytest.approx(unbroken.metrics["test"]["loss"], rel=1e-6)
 
-    shares, previous = Trainer.shares, signal.signal(signal.SIGINT, signal.default_int_handler)
+    shares = Trainer.shares
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         stop = lambda self: self.state.step == 3 and signal.raise_signal(signal.SIGINT)  # noqa: E731
         patch.setattr(Trainer, "shares", lambda self, indices: stop(self) or shares(self, indices))
         attnlab.train(arguments)
-    signal.signal(signal.SIGINT, previous)
     assert (
         record(attnlab.train(arguments))["files"]["model.safetensors"] == record(unbroken)["files"]["model.safetensors"]
     )

@@ -14,5 +14,5 @@ class Summarization(SequenceToSequence):
         "accuracy": "higher",
         "perplexity": "lower",
     }
-    keys = (*SequenceToSequence.keys, "data.bpe_dropout")
+    keys = ("decode.beam", "decode.temperature", "data.bpe_dropout")
     corpus = "gigaword"
