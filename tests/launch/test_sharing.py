@@ -11,6 +11,7 @@ from types import MethodType
 import pytest
 
 import attnlab
+from attnlab.cli import run
 from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.plan import Planner
 from attnlab.launch.recorder import FolderRecorder
@@ -176,6 +177,8 @@ def test_a_sweep_trains_once_also_when_it_is_forced(here, alone, launcher):
     first, *others = sorted(records("outputs"), key=lambda each: each["started"])[1:]
     assert [first["trained_in"], *(each["trained_in"] for each in others)] == [None, first["id"], first["id"]]
     assert result(here / "outputs" / "runs" / alone[-1]["id"]) == alone
+    assert "share one training" in done.stderr and run("aggregate", ["--no-plots"]) == 0
+    assert "share one training" in (here / "results" / "summary.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

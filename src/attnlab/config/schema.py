@@ -29,7 +29,7 @@ ANSWERS = wanted_by("task", "decode.beam")
 SAMPLES = When("runs with decode.temperature above 0", lambda run: run.decode.temperature > 0)
 BEAM = When("runs with decode.beam above 1", lambda run: run.decode.beam > 1)
 DROPS = When(
-    "runs with dropout",  # a user's part may have its own
+    "runs with dropout, such as model.dropout=0.1",  # a user's part may have its own
     lambda run: run.model.dropout or run.model.attention_dropout or run.model.ffn_dropout or run.plugin_parts,
 )
 TAUGHT = When("runs with distill.teacher", lambda run: run.distill.teacher is not None)

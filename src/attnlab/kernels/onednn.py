@@ -71,7 +71,7 @@ def batched_products() -> Iterator[None]:
 @contextmanager
 def _bf16_allowed() -> Iterator[None]:
     """PyTorch gives batched products to oneDNN only with this permission. oneDNN uses it only on CPUs with AMX."""
-    settings: Any = torch.backends.mkldnn.matmul
+    settings = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, settings.fp32_precision = settings.fp32_precision, "bf16"
     try:
         yield

@@ -71,6 +71,8 @@ def _run_plain(
     jobs = list(distinct.values())
     equal = f" ({len(cells)} cells; those with the same config share one run)" if len(jobs) < len(cells) else ""
     log.info(f"Runs: {len(jobs)}{equal}. {_counted(list(map(_state, jobs)))}.")
+    if len({job.training or job.folder for job in jobs}) < len(jobs):
+        log.info("Runs that differ only in their decoding settings share one training.")
     if jobs[0].config.dry_run:
         _list(jobs)
         return 0

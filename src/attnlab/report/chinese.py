@@ -122,6 +122,7 @@ CHINESE = {
     "note.chosen": "各变体的 {key} 均取验证集上的最优值。",
     "note.discarded": "{key} 取其他值时未得到分数的运行：{counts}。",
     "note.baseline diverged": "基线 {variant} 出现发散，只统计其已完成的运行。",
+    "note.shared training": "仅解码设置不同的运行共用同一次训练，因此它们的训练时间相同。",
     "note.shared": "{variants} 配置相同，共用同一组运行。",
     "note.evaluations": "各行的评测方式（留出文本、任务、损失掩码、大小写、BLEU 签名或词表）不一，仅比较一致者。",
     "note.synthetic": "{corpus} 是合成数据，真实文本上的结果可能不同。",

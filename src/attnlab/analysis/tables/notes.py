@@ -39,6 +39,7 @@ def notes(comparison: Comparison) -> list[Message]:
         note("baseline diverged", baseline.counts["diverged"], variant=baseline.name)
     for equal in grouped((row for row in rows if row.runs), lambda row: row.ids):
         note("shared", len(equal) > 1, variants=[row.name for row in equal])
+    note("shared training", any(run.record.get("trained_in") for run in runs))
     note("evaluations", len(comparison.rankings) > 1)
     vocabularies = {run.data.get("vocabulary") for run in runs if run.depends_on_vocabulary("loss")} - {None}
     note("vocabularies", len(vocabularies) > 1, count=len(vocabularies))

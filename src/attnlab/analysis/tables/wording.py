@@ -154,6 +154,8 @@ ENGLISH = {
     "note.discarded": "Some runs with other values of {key} gave no score: {counts}.",
     "note.baseline diverged": "The baseline {variant} diverged, so only its finished runs count. To choose another "
     "baseline, use --baseline.",
+    "note.shared training": "Runs that differ only in their decoding settings share one training, so they show the "
+    "same training time.",
     "note.shared": "{variants} have equal settings and share their runs.",
     "note.evaluations": "These rows were not all scored in the same way. They differ in the validation or test text, "
     "the task, the tokens in the loss, lower-casing, the BLEU signature or the vocabulary. Only rows that agree in "
