@@ -1,5 +1,5 @@
 # @package _global_
-# One to two hours of a core. Text and scores are lower-cased, as in the published figure.
+# docs/performance.md has the scores and times. Text and scores are lower-cased, as in the published figure.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon
@@ -10,12 +10,15 @@ model:
   layers: 4
   d_ff: 256
   dropout: 0.25
+  pe: rope
 optimizer:
   warmup: 250
   weight_decay: 0.1
 train:
   batch_tokens: 3000
-  max_steps: 5500
+  max_steps: 4500
+  eval_every: 250
+  average_last: 4
 decode:
   beam: 5
 
