@@ -8,6 +8,7 @@ import math
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
@@ -21,11 +22,13 @@ from attnlab.runs.records import ATTENTION, METRICS, PROBES, RUN, SWEEP, read_hi
 RECORDS = Path("results/published/records")
 WITH_MAPS = ("pe",)  # the sweeps that keep attention weights; maps for all would not fit in 15 MB
 TRAINING_LINES = 30
+DIGITS = 6  # of each number in a training log
 
 
 def main() -> int:
     found = collect(sys.argv[1:] or ["outputs"])
     ended = {id for id, run in found.runs.items() if run.status in DONE}
+    tuning = {id for sweep in found.sweeps for id in sweep.tuning_runs}
     whole, waiting, mapped = set(), set(), set()
     for sweep in found.sweeps:
         ids = {*(cell.run for cell in sweep.cells), *sweep.tuning_runs}
@@ -39,26 +42,36 @@ def main() -> int:
             print(f"Left out {sweep.name}: {len(ids - ended)} of its {len(ids)} runs have not ended.")
     chosen = whole | (ended - waiting)
     for id in chosen:
-        copy_run(found.runs[id], RECORDS / "runs" / id, with_maps=id in mapped)
+        copy_run(found.runs[id], RECORDS / "runs" / id, with_maps=id in mapped, with_curve=id not in tuning)
     print(f"Runs copied to {RECORDS}: {len(chosen)}.")
     return 0
 
 
-def copy_run(run: Run, folder: Path, with_maps: bool) -> None:
+def copy_run(run: Run, folder: Path, with_maps: bool, with_curve: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / RUN, run.record)
-    lines = "".join(f"{json.dumps(line)}\n" for line in thinned(read_history(run.folder)))
-    (folder / METRICS).write_bytes(lines.encode())
+    # The fingerprints of single files are a third of a record, and the tables need only that of the whole code.
+    code = {key: value for key, value in run.record["code"].items() if key != "files"}
+    write_lines(folder / RUN, [run.record | {"code": code}])
+    write_lines(folder / METRICS, [rounded(line) for line in thinned(read_history(run.folder), with_curve)])
     # Tables show the first seed's samples alone. A corpus without probes of its own is probed with its text.
     if run.status == "finished" and run.seed == 0 and run.config["corpus.probes"]:
         for name in (PROBES, ATTENTION) if with_maps else (PROBES,):
             shutil.copyfile(run.folder / name, folder / name)
 
 
-def thinned(history: list[dict[str, float]]) -> list[dict[str, float]]:
-    """Every validation, and evenly spaced lines of training."""
+def thinned(history: list[dict[str, float]], with_curve: bool) -> list[dict[str, float]]:
+    """Every validation and, for a curve, evenly spaced lines of training."""
     every = math.ceil(len(history) / TRAINING_LINES)
-    return [line for at, line in enumerate(history) if at % every == 0 or "validation_loss" in line]
+    return [line for at, line in enumerate(history) if "validation_loss" in line or (with_curve and at % every == 0)]
+
+
+def rounded(line: dict[str, float]) -> dict[str, float]:
+    return {key: float(f"{value:.{DIGITS}g}") if isinstance(value, float) else value for key, value in line.items()}
+
+
+def write_lines(path: Path, records: list[dict[str, Any]]) -> None:
+    lines = (json.dumps(record, separators=(",", ":"), ensure_ascii=False) for record in records)
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attnlab.cli import run
 from fake_runs import FakeOutputs
-from tiny import ROOT, history
+from tiny import ROOT, history, record
 
 PUBLISHED = ROOT / "results" / "published"
 RECORDS = PUBLISHED / "records"
@@ -51,7 +51,7 @@ def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     outputs.sweep("heads", {"model.heads": [2, 8]}, {2: [30, 31], 8: [32, None]}, seeds=(0, 1))
     single = outputs.run(settings={"data.name": "file"})
     (single / "model.safetensors").write_bytes(b"weights")
-    long = [{"step": step} | ({"validation_loss": 1} if step % 77 == 0 else {}) for step in range(1, 601)]
+    long = [{"step": step} | ({"validation_loss": 2 / 3} if step % 77 == 0 else {}) for step in range(1, 601)]
     (single / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in long), encoding="utf-8")
 
     monkeypatch.setattr(sys, "argv", ["publish.py"])
@@ -66,3 +66,7 @@ def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     assert {path.name for path in copy.iterdir()} == {"run.json", "metrics.jsonl"}
     kept = history(copy)
     assert len(kept) < 40 and [line["step"] for line in kept if "validation_loss" in line] == [*range(77, 601, 77)]
+    assert {line["validation_loss"] for line in kept if "validation_loss" in line} == {0.666667}
+    original = record(single)
+    del original["code"]["files"]
+    assert record(copy) == original
