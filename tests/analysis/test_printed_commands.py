@@ -58,11 +58,11 @@ def said(comparison):
 
 
 def test_the_commands_of_a_published_study_whose_recipe_and_code_have_changed():
-    (heads,) = of_one_sweep(ROOT / "results" / "published" / "records" / "sweeps" / "heads")
-    assert "decode.temperature=0.0" in commands(heads)[0] and planned(*commands(heads)) == claimed(heads.runs)
-    assert planned(*run_commands(heads.rows[0].runs)) == claimed(heads.rows[0].runs)
-    assert planned(*advice(heads).commands) == claimed(run for run in heads.runs if run.seed == 0)
-    assert "code has changed" in said(heads) and "cannot reuse the 15 finished runs" in said(heads)
+    (length,) = of_one_sweep(ROOT / "results" / "published" / "records" / "sweeps" / "length-8b13")
+    assert "train.eval_every=null" in commands(length)[0] and planned(*commands(length)) == claimed(length.runs)
+    assert planned(*run_commands(length.rows[0].runs)) == claimed(length.rows[0].runs)
+    assert planned(*advice(length).commands) == claimed(run for run in length.runs if run.seed == 0)
+    assert "code has changed" in said(length) and "cannot reuse the 21 finished runs" in said(length)
 
 
 @pytest.fixture
