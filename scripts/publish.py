@@ -20,7 +20,7 @@ from attnlab.runs.folder import DONE
 from attnlab.runs.records import ATTENTION, METRICS, PROBES, RUN, SWEEP, read_history
 
 RECORDS = Path("results/published/records")
-WITH_MAPS = ("pe",)  # the sweeps that keep attention weights; maps for all would not fit in 15 MB
+WITH_MAPS = ("assignment",)  # the sweeps that keep attention weights; maps for all would not fit in 15 MB
 TRAINING_LINES = 30
 DIGITS = 6  # of each number in a training log
 

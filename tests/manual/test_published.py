@@ -24,7 +24,7 @@ def test_the_records_rebuild_the_tables(here):
         {path.parent.name: lines_of(path) for path in folder.glob("*/table.md")}
         for folder in (here / "results", PUBLISHED)
     )
-    assert "pe" in kept and rebuilt == kept
+    assert "assignment" in kept and rebuilt == kept
 
 
 def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
@@ -47,7 +47,7 @@ def test_the_records_are_small_and_hold_no_weights_and_no_corpus_text():
 def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     outputs, pe = FakeOutputs("outputs", extras=True), {"model.pe": ["sin", "rel"]}
     with_probes = {"edits": {"config.corpus.probes": ["the old dog sleeps"]}}
-    outputs.sweep("pe", pe, {"sin": [30, 31], "rel": [32, "diverged"]}, seeds=(0, 1), run=with_probes)
+    outputs.sweep("assignment", pe, {"sin": [30, 31], "rel": [32, "diverged"]}, seeds=(0, 1), run=with_probes)
     outputs.sweep("heads", {"model.heads": [2, 8]}, {2: [30, 31], 8: [32, None]}, seeds=(0, 1))
     single = outputs.run(settings={"data.name": "file"})
     (single / "model.safetensors").write_bytes(b"weights")
@@ -59,7 +59,7 @@ def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     assert runpy.run_path(str(ROOT / "scripts" / "publish.py"))["main"]() == 0
     assert "Left out heads: 1 of its 4 runs" in capsys.readouterr().out
     records = Path("results/published/records")
-    assert [path.name for path in records.glob("sweeps/*")] == ["pe"]
+    assert [path.name for path in records.glob("sweeps/*")] == ["assignment"]
     counts = [len([*records.glob(f"runs/*/{name}")]) for name in ("run.json", "probes.json", "attention.npz")]
     assert counts == [5, 2, 2]
     copy = records / "runs" / single.name
