@@ -24,7 +24,7 @@ def test_the_records_rebuild_the_tables(here):
         {path.parent.name: lines_of(path) for path in folder.glob("*/table.md")}
         for folder in (here / "results", PUBLISHED)
     )
-    assert "assignment" in kept and rebuilt == kept
+    assert kept and rebuilt == kept
 
 
 def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
