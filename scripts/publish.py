@@ -20,7 +20,9 @@ from attnlab.runs.folder import DONE
 from attnlab.runs.records import ATTENTION, METRICS, PROBES, RUN, SWEEP, read_history
 
 RECORDS = Path("results/published/records")
-WITH_MAPS = ("assignment",)  # the sweeps that keep attention weights; maps for all would not fit in 15 MB
+# The sample reports need attention weights for their maps, and the fingerprints of single files for their listings.
+# Other sweeps lose both, so that the folder stays under 15 MB.
+REPORTED = ("assignment",)
 TRAINING_LINES = 30
 DIGITS = 6  # of each number in a training log
 
@@ -29,12 +31,12 @@ def main() -> int:
     found = collect(sys.argv[1:] or ["outputs"])
     ended = {id for id, run in found.runs.items() if run.status in DONE}
     tuning = {id for sweep in found.sweeps for id in sweep.tuning_runs}
-    whole, waiting, mapped = set(), set(), set()
+    whole, waiting, reported = set(), set(), set()
     for sweep in found.sweeps:
         ids = {*(cell.run for cell in sweep.cells), *sweep.tuning_runs}
         if ids <= ended:
             whole |= ids
-            mapped |= ids if sweep.name in WITH_MAPS else set()
+            reported |= ids if sweep.name in REPORTED else set()
             (folder := RECORDS / "sweeps" / sweep.name).mkdir(parents=True, exist_ok=True)
             write_json(folder / SWEEP, sweep.record)
         else:
@@ -42,20 +44,19 @@ def main() -> int:
             print(f"Left out {sweep.name}: {len(ids - ended)} of its {len(ids)} runs have not ended.")
     chosen = whole | (ended - waiting)
     for id in chosen:
-        copy_run(found.runs[id], RECORDS / "runs" / id, with_maps=id in mapped, with_curve=id not in tuning)
+        copy_run(found.runs[id], RECORDS / "runs" / id, for_report=id in reported, with_curve=id not in tuning)
     print(f"Runs copied to {RECORDS}: {len(chosen)}.")
     return 0
 
 
-def copy_run(run: Run, folder: Path, with_maps: bool, with_curve: bool) -> None:
+def copy_run(run: Run, folder: Path, for_report: bool, with_curve: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    # The fingerprints of single files are a third of a record, and the tables need only that of the whole code.
-    code = {key: value for key, value in run.record["code"].items() if key != "files"}
+    code = {key: value for key, value in run.record["code"].items() if for_report or key != "files"}
     write_lines(folder / RUN, [run.record | {"code": code}])
     write_lines(folder / METRICS, [rounded(line) for line in thinned(read_history(run.folder), with_curve)])
     # Tables show the first seed's samples alone. A corpus without probes of its own is probed with its text.
     if run.status == "finished" and run.seed == 0 and run.config["corpus.probes"]:
-        for name in (PROBES, ATTENTION) if with_maps else (PROBES,):
+        for name in (PROBES, ATTENTION) if for_report else (PROBES,):
             shutil.copyfile(run.folder / name, folder / name)
 
 

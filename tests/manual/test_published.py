@@ -27,6 +27,13 @@ def test_the_records_rebuild_the_tables(here):
     assert kept and rebuilt == kept
 
 
+def test_the_runs_of_the_sample_report_keep_what_its_listings_need():
+    """The listings come from the current code or from Git, and are found by the fingerprint of each file."""
+    sweep = json.loads((RECORDS / "sweeps" / "assignment" / "sweep.json").read_bytes())
+    codes = [record(RECORDS / "runs" / cell["run"])["code"] for cell in sweep["cells"]]
+    assert len(codes) == 15 and all("model/attention.py" in code["files"] for code in codes)
+
+
 def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
     pattern = r"[\d.,]*\d ± [\d.,]*\d"
     tables = "".join(path.read_text(encoding="utf-8") for path in PUBLISHED.glob("*/table.md"))
