@@ -1,4 +1,5 @@
 # Sourced by run.sh and test.sh. `install FILE` makes .venv if needed, installs a requirements file once, and sets $python.
+# Further arguments go to pip.
 
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)"
 
@@ -29,7 +30,7 @@ install() {
     "$python" "$root/src/attnlab/cli/platforms.py" # pip would only say that it finds no torch
     echo "Installing $1 into .venv. This happens once and takes a few minutes." >&2
     # torch first, so that no other package picks its version.
-    "$python" -m pip install --quiet --disable-pip-version-check "$(grep '^torch==' "$root/requirements.txt")"
-    "$python" -m pip install --quiet --disable-pip-version-check -r "$root/$1"
+    "$python" -m pip install --quiet --disable-pip-version-check "${@:2}" "$(grep '^torch==' "$root/requirements.txt")"
+    "$python" -m pip install --quiet --disable-pip-version-check "${@:2}" -r "$root/$1"
     echo "$wanted" >"$stamp"
 }

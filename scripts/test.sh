@@ -2,13 +2,13 @@
 # Sets up .venv, then runs the linter, the type checker and the tests. Arguments go to pytest.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
-install requirements-dev.txt
+install requirements-dev.txt --no-compile # the tests import few of the installed files, and compile those
 
 cd "$root"
 "$python" -m ruff check .
 "$python" -m ruff format --check .
 "$python" -m mypy
-unset PYTHONDONTWRITEBYTECODE # many tests start Python anew, and each would compile attnlab again
+unset PYTHONDONTWRITEBYTECODE # many tests start Python anew, and each would compile the same files again
 # One process more than cores, as many tests wait; one thread each, as threads collapse when they share cores.
 processes=$("$python" -c 'import os; print(min(os.cpu_count() + 1, 4))')
 OMP_NUM_THREADS=1 "$python" -m pytest --numprocesses="$processes" --dist=worksteal "$@"
