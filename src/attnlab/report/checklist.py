@@ -44,7 +44,7 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
         if names := _judged(comparison, "too few seeds"):
             yield f"In {comparison.name}, there is no verdict for {names}. A verdict needs three seeds."
     if not all(each.commit for each in checkouts):
-        yield "Some runs recorded no Git commit, so hand in the source with which you trained them."
+        yield "Some runs recorded no Git commit, so also hand in the source or wheel file that you trained them with."
     elif any(each.is_edited for each in checkouts):
         yield "Some runs had uncommitted edits. Edits to conf/ are not kept with a run, so commit any that you made."
     if subsets := dict.fromkeys(run.corpus for run in runs if run.data.get("subset")):

@@ -105,9 +105,10 @@ ENGLISH = {
     "note.rounds": "Seeds were added in rounds until each row was settled. The rounds end at {seeds} seeds, and their "
     "significance levels are {levels}. Each row's test scores are compared with the baseline's on the same seeds, "
     "with the paired t-test. So a difference may not equal the difference of the two means. The best row is also "
-    "chosen by paired differences, on validation. The p values are adjusted over this table with Holm's method. The "
-    "confidence of an interval is 1 minus twice the level of the row's last round. A verdict accounts for seed noise "
-    "on this test set, and says nothing about other data.",
+    "chosen by paired differences, on validation. The p values are adjusted over this table with Holm's method. For "
+    "better or worse, a p value must be below the level of the row's last round. That level also decides the "
+    "interval: for example, 0.01 gives a 98% interval. A verdict accounts for seed noise on this test set, and says "
+    "nothing about other data.",
     "note.margin": "A row is equivalent if its whole interval is within {margin} of the baseline's {metric}.",
     "note.learnt nothing": "Warning: these scores are smaller than the margin. So the verdict equivalent only means "
     "that neither model has learnt the task. Train for longer.",
