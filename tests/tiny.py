@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,14 @@ def command(*arguments, cwd, program=MAIN, **options):
     return subprocess.run(
         [*program, *arguments], cwd=cwd, env=environment, capture_output=True, encoding="utf-8", timeout=600, **options
     )
+
+
+def torchrun(*arguments, cwd):
+    """Two processes, on Linux's loopback interface."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    program = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, MAIN[1]]
+    return command(*arguments, cwd=cwd, program=program, env={"GLOO_SOCKET_IFNAME": "lo"})
 
 
 def record(folder):

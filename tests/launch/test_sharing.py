@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +17,7 @@ from attnlab.launch.recorder import FolderRecorder
 from attnlab.model.feed_forward import FeedForward
 from attnlab.runs.composer import Composer
 from attnlab.training.trainer import Trainer
-from tiny import MAIN, TINY, command, history, record, records
+from tiny import MAIN, TINY, command, history, record, records, torchrun
 
 NOISY = [*TINY, "model.dropout=0.3", "train.max_steps=12", "train.average_last=2", "optimizer.lr=0.02"]
 BEAM = ["decode.beam=3", "decode.length_penalty=8"]
@@ -193,10 +192,7 @@ def test_two_commands_at_once_train_once(here, alone):
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_the_first_process_of_torchrun_scores_a_shared_training(here, alone):
     attnlab.train(NOISY)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
-    program = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, MAIN[1]]
-    done = command(*NOISY, *BEAM, cwd=here, program=program, env={"GLOO_SOCKET_IFNAME": "lo"})
+    done = torchrun(*NOISY, *BEAM, cwd=here)
     folder = here / "outputs" / "runs" / alone[-1]["id"]
     assert done.returncode == 0, done.stderr
     assert result(folder) == alone and record(folder)["trained_in"] and record(folder)["environment"]["processes"] == 1

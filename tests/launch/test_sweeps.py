@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import socket
 import sys
 from itertools import product
 
@@ -18,7 +17,7 @@ from attnlab.launch.grid import expand
 from attnlab.launch.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
-from tiny import MAIN, ROOT, TINY, command, history, record, records
+from tiny import MAIN, ROOT, TINY, command, history, record, records, torchrun
 
 SWEEP = ["-m", *TINY, "model.heads=2,7", "ablation=baseline,no_pe,no_dropout", "seed=0"]
 
@@ -212,12 +211,7 @@ def test_two_processes_equal_one_and_resume_its_state(here, monkeypatch):
     monkeypatch.setattr(Trainer, "step", lambda self: step(self) if self.state.step < 2 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         attnlab.train(arguments)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    done = command(
-        *arguments, cwd=here, program=[*torchrun, f"--master-port={port}", MAIN[1]], env={"GLOO_SOCKET_IFNAME": "lo"}
-    )
+    done = torchrun(*arguments, cwd=here)
     assert done.returncode == 0 and done.stderr.count("Resuming after step 2") == 1, done.stderr
     (folder,) = (here / "outputs" / "runs").iterdir()
     assert record(folder)["environment"]["processes"] == 2

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import textwrap
@@ -20,7 +19,7 @@ from attnlab.runs import plugins
 from attnlab.runs.composer import Composer
 from attnlab.source.fingerprint import fingerprint
 from attnlab.source.snapshot import PACKAGE
-from tiny import MAIN, ROOT, TINY, command, record, records
+from tiny import ROOT, TINY, command, record, records, torchrun
 
 SCHEME = """
     from helpers.slopes import SLOPE
@@ -159,10 +158,7 @@ def test_a_run_opens_only_with_the_code_that_trained_it(idea, plugin, train, cap
 def test_every_launcher_gives_the_same_plugin_run(idea, train, monkeypatch, launcher):
     arguments = [idea, "model.pe=log", "model.log_strength=2"]
     if launcher == "torchrun":
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
-        program = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address, MAIN[1]]
-        done = command(*TINY, *arguments, cwd=".", program=program, env={"GLOO_SOCKET_IFNAME": "lo"})
+        done = torchrun(*TINY, *arguments, cwd=".")
         assert done.returncode == 0, done.stderr
     else:
         monkeypatch.setattr(pool, "CAN_FORK", pool.CAN_FORK and launcher != "spawn")

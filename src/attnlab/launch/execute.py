@@ -21,6 +21,7 @@ from attnlab.launch.plan import Job
 from attnlab.launch.recorder import FolderRecorder, routine
 from attnlab.launch.resources import usable_cores
 from attnlab.launch.sharing import Sibling, read_sibling
+from attnlab.launch.teardown import trainer_freed
 from attnlab.launch.time_left import Status
 from attnlab.messages import warnings_kept
 from attnlab.runs.folder import DONE, inspect_run, lock_for, move_aside
@@ -28,7 +29,7 @@ from attnlab.runs.plugins import only, users_traceback
 from attnlab.runs.records import TOKENIZER, Record
 from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import
 from attnlab.training.cards import describe_card
-from attnlab.training.distributed import join_processes
+from attnlab.training.distributed import ProcessGroup, join_processes
 from attnlab.training.interrupts import Interrupts, Stopped
 from attnlab.training.loop import Recorder, score, train
 from attnlab.training.machine import keep_freed_memory, pick_device
@@ -46,12 +47,15 @@ def execute(job: Job, report: Callable[[Status], None] = lambda status: None) ->
     for name in (each for each in planned | loaded if planned.get(each) != loaded.get(each)):
         raise edited_since_import(PACKAGE / name)
     with only(job.identity.code.plugins), nullcontext() if job.config.train.compile else lazy_compiler():
-        _execute(job, report)
+        device = pick_device(job.config.device)
+        with Interrupts() as signals, suppress(Stopped), join_processes(device) as processes, trainer_freed(processes):
+            _execute(job, device, processes, signals, report)
 
 
-def _execute(job: Job, report: Callable[[Status], None]) -> None:
-    device = pick_device(job.config.device)
-    with Interrupts() as interrupts, suppress(Stopped), join_processes(device) as processes, ExitStack() as stack:
+def _execute(
+    job: Job, device: torch.device, processes: ProcessGroup, interrupts: Interrupts, report: Callable[[Status], None]
+) -> None:
+    with ExitStack() as stack:
         if processes.leads:
             stack.enter_context(_locked(job.folder, job.folder.name))
         state, earlier = processes.from_leader(inspect_run(job.folder) if processes.leads else None)
