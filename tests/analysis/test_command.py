@@ -124,6 +124,13 @@ def test_a_sweeps_name_stays_inside_the_results_folder(outputs, aggregate, tmp_p
     assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*a_b")] == ["results/_a_b"]
 
 
+def test_the_tables_that_lack_the_chosen_metric_are_named(outputs, aggregate):
+    outputs.sweep("pe", PE, SCORES)
+    outputs.sweep("words", PE, SCORES, fixed={"task": "lm"})
+    assert "keep their own" not in aggregate("--metric", "loss")[1]
+    assert "no metric chrf, so they keep their own: words uses perplexity" in aggregate("--metric", "chrf")[1]
+
+
 def test_where_filters_by_setting_and_by_label(outputs, aggregate, read_csv):
     outputs.sweep("pe", PE, SCORES)
     outputs.run(settings={"optimizer.lr": 0.01})

@@ -109,6 +109,13 @@ def test_options_of_the_aggregator_apply_and_are_in_the_commands(report, positio
     assert "--baseline model.pe=none" in files["generated/commands.txt"]
 
 
+@pytest.mark.parametrize("in_checkout", [True, False])
+def test_the_commands_say_how_to_install_a_wheel_only_outside_a_checkout(report, positions, monkeypatch, in_checkout):
+    monkeypatch.setattr("attnlab.report.commands.IN_CHECKOUT", in_checkout)
+    commands = report()["generated/commands.txt"]
+    assert ("-r requirements.txt" in commands, "wheel file" in commands) == (in_checkout, not in_checkout)
+
+
 def test_every_cited_work_exists_and_every_work_is_cited():
     text = "".join(path.read_text(encoding="utf-8") for path in TEMPLATES.rglob("*.t*"))
     cited = {key for keys in re.findall(r"\\cite\{(.*?)\}", text) for key in keys.split(",")}

@@ -58,7 +58,7 @@ def main(arguments: list[str]) -> int:
     # Imported late, so that --help answers at once.
     from rich.progress import track
 
-    from attnlab.analysis.compare.discover import compare
+    from attnlab.analysis.compare.discover import compare, warn_of_other_metrics
     from attnlab.analysis.page.documents import census, documents
     from attnlab.analysis.page.saving import save
     from attnlab.analysis.page.section import make_section
@@ -83,6 +83,7 @@ def main(arguments: list[str]) -> int:
         found = select(found, condition)
 
     comparisons = compare(found, options.metric, options.baseline, options.best_over)
+    warn_of_other_metrics(comparisons, options.metric)
     counted = track(comparisons, "Comparing", transient=True, disable=not sys.stdout.isatty())
     sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in counted]
     make_titles_distinct(sections)

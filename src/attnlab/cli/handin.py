@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
     ):
         if lines:
             print("", title, *(f"- {line}" for line in lines), sep="\n")
-    state = "is not complete yet. The part that is ready" if checked.problems else "is complete. It"
+    state = "is not complete yet. The part that is ready" if checked.problems else "has all required files. It"
     print(f"\nThe hand-in {state} is in {out}, and {out / 'README.md'} describes it.")
     return 1 if checked.problems else 0
 

@@ -22,6 +22,7 @@ class Script:
 def script(experiments: list[Experiment], aggregate_options: list[str], words: Words) -> Script:
     lines = ["python -m venv .venv", "source .venv/bin/activate"]
     lines += [r"# In PowerShell: Set-ExecutionPolicy -Scope Process Bypass; .venv\Scripts\Activate.ps1"]
+    lines += [] if IN_CHECKOUT else [f"# {words['commands.wheel']}"]
     lines += [f"python -m pip install {'-r requirements.txt' if IN_CHECKOUT else '.'}"]
     patches: dict[str, str] = {}  # the file name of each patch
     now = Checkout(None, False, "")

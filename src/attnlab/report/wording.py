@@ -57,6 +57,10 @@ OWN = {
         "First replace your plugin files by the copies in the run",
         "请先用这次运行保存的副本替换插件文件：",
     ),
+    "commands.wheel": (
+        "If you have attnlab as a wheel file, write that file's name in place of the dot.",
+        "如果你拿到的是 attnlab 的 wheel 文件，请把下一行末尾的点换成该文件的名称。",
+    ),
     "commands.edited": (
         "src/ or conf/ had further edits, which the runs did not keep.",
         "当时 src/ 或 conf/ 中另有未提交的修改，运行记录中没有保存。",

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from attnlab.analysis.compare.comparison import Comparison
-from attnlab.analysis.compare.discover import compare
+from attnlab.analysis.compare.discover import compare, warn_of_other_metrics
 from attnlab.analysis.records.collect import Collection, collect
 from attnlab.analysis.records.filters import select
 from attnlab.analysis.records.own_metrics import add_own_metrics
@@ -38,6 +38,7 @@ def write_report(request: Request, folder: Folder) -> Report:
     for condition in request.where:
         found = select(found, condition)
     comparisons = choose(compare(found, request.metric, request.baseline, request.best_over), request.comparisons)
+    warn_of_other_metrics(comparisons, request.metric)
     files = project_files(comparisons, request, folder.cover, folder.own_text())
     folder.request = asdict(request)
     return Report(request, folder, found, comparisons, folder.save(files | references(folder.as_saved(files))))

@@ -64,6 +64,11 @@ def compare(
     return _finished(comparisons, baseline)
 
 
+def warn_of_other_metrics(comparisons: list[Comparison], metric: str | None) -> None:
+    if metric and (others := [f"{each.name} uses {each.metric}" for each in comparisons if each.metric != metric]):
+        log.warning(f"Some tables have no metric {metric}, so they keep their own: {', '.join(others)}.")
+
+
 def of_runs(runs: list[Run], metric: str | None, baseline: str | None) -> Comparison:
     """Any runs, in one table. The first one's variant is the baseline, unless another is named."""
     metric_of = _chosen_metric(runs, metric)
