@@ -48,8 +48,13 @@ def execute(job: Job, report: Callable[[Status], None] = lambda status: None) ->
         raise edited_since_import(PACKAGE / name)
     with only(job.identity.code.plugins), nullcontext() if job.config.train.compile else lazy_compiler():
         device = pick_device(job.config.device)
-        with Interrupts() as signals, suppress(Stopped), join_processes(device) as processes, trainer_freed(processes):
-            _execute(job, device, processes, signals, report)
+        with (
+            Interrupts() as interrupts,
+            suppress(Stopped),
+            join_processes(device) as processes,
+            trainer_freed(processes),
+        ):
+            _execute(job, device, processes, interrupts, report)
 
 
 def _execute(

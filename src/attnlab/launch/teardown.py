@@ -2,6 +2,7 @@
 
 Whoever holds the process group last waits for its threads, and these need Python's global lock to finish.
 `destroy_process_group` gives that lock up while it waits. DistributedDataParallel does not, so it must be freed first.
+This is not part of `join_processes`, because an edit in `training/` changes the id of every run.
 """
 
 import gc
@@ -15,14 +16,16 @@ from attnlab.training.distributed import ProcessGroup
 @contextmanager
 def trainer_freed(processes: ProcessGroup) -> Iterator[None]:
     """Frees what the functions called inside have left behind. The caller itself must not hold the trainer."""
+    if processes.size == 1:
+        yield
+        return
     try:
         yield
     except BaseException as error:
         raised: BaseException | None = error
-        while raised and processes.size > 1:  # a traceback keeps the variables of each function in it
+        while raised:  # a traceback keeps the variables of each function in it
             traceback.clear_frames(raised.__traceback__)
             raised = raised.__context__
         raise
     finally:
-        if processes.size > 1:
-            gc.collect()
+        gc.collect()

@@ -22,8 +22,10 @@ class Script:
 def script(experiments: list[Experiment], aggregate_options: list[str], words: Words) -> Script:
     lines = ["python -m venv .venv", "source .venv/bin/activate"]
     lines += [r"# In PowerShell: Set-ExecutionPolicy -Scope Process Bypass; .venv\Scripts\Activate.ps1"]
-    lines += [] if IN_CHECKOUT else [f"# {words['commands.wheel']}"]
-    lines += [f"python -m pip install {'-r requirements.txt' if IN_CHECKOUT else '.'}"]
+    if IN_CHECKOUT:
+        lines += ["python -m pip install -r requirements.txt"]
+    else:
+        lines += [f"# {words['commands.wheel']}", "python -m pip install ."]
     patches: dict[str, str] = {}  # the file name of each patch
     now = Checkout(None, False, "")
     for number, experiment in enumerate(experiments, 1):
