@@ -16,9 +16,9 @@ from attnlab.data.tokens import Split
 from attnlab.errors import UserError
 from attnlab.model.base import Model
 from attnlab.tasks.base import Task
-from attnlab.training.experiments import Experiments
 from attnlab.training.machine import CPU, random_state_kept, seed_everything
 from attnlab.training.objective import Objective
+from attnlab.training.self_check.outputs import Experiments
 from attnlab.training.weights import copy_weights, load_weights, loose_state, set_loose_state
 
 log = logging.getLogger("attnlab")
