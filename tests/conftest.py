@@ -46,7 +46,7 @@ def outputs(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def plugins_of_this_test_only(monkeypatch):
     """Tests patch attnlab to cause faults, which a real command refuses (tests/plugins/test_identity.py)."""
-    monkeypatch.setattr("attnlab.launch.plan.refuse_other_patches", lambda: None)
+    monkeypatch.setattr("attnlab.job.plan.refuse_other_patches", lambda: None)
     yield
     plugins.activate(())
 

@@ -3,6 +3,7 @@
 import ast
 from graphlib import TopologicalSorter
 
+import attnlab
 from tiny import ROOT
 
 PACKAGE = ROOT / "src" / "attnlab"
@@ -45,3 +46,8 @@ def test_planning_and_analysis_need_no_torch():
     heavy = {"torch", *(f"attnlab.{name}" for name in ORDER[ORDER.index("model") : ORDER.index("analysis")])}
     for module in (each for each in MODULES if "." in each and folder(each) in WITHOUT_TORCH):
         assert not {name for name in imports(module) if {name.split(".")[0], ".".join(name.split(".")[:2])} & heavy}
+
+
+def test_no_folder_hides_a_public_name():
+    """Importing `attnlab.NAME` sets that attribute on the package, so it would replace a function of that name."""
+    assert {folder(module) for module in MODULES if "." in module}.isdisjoint(attnlab.__all__)

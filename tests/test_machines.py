@@ -13,8 +13,8 @@ import torch
 from attnlab import cli
 from attnlab.cli.platforms import platform_problem
 from attnlab.errors import UserError, is_out_of_memory
-from attnlab.launch import resources
-from attnlab.launch.plan import Planner
+from attnlab.job import resources
+from attnlab.job.plan import Planner
 from attnlab.messages import shell_word
 from attnlab.runs.composer import Composer
 from attnlab.training.cards import describe_cards, lacks_code
@@ -83,7 +83,7 @@ def driver(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.delenv("ATTNLAB_DEVICE", raising=False)
-    monkeypatch.setattr("attnlab.launch.plan.has_mps", lambda: False)
+    monkeypatch.setattr("attnlab.job.plan.has_mps", lambda: False)
     resources.unused_gpu.cache_clear()
     yield
     resources.unused_gpu.cache_clear()
@@ -157,7 +157,7 @@ def test_training_warns_of_an_unused_card_and_refuses_one_without_code(driver, c
     assert plan().device == "cpu" and "RTX 4060" in messages.text
     old = card("Tesla V100", (7, 0))
     for module in ("resources", "plan"):
-        monkeypatch.setattr(f"attnlab.launch.{module}.gpu_cards", lambda _: [old])
+        monkeypatch.setattr(f"attnlab.job.{module}.gpu_cards", lambda _: [old])
     for start in (plan, lambda: pick_device("auto")):
         with pytest.raises(UserError, match="does not support the Tesla V100"):
             start()
@@ -166,7 +166,7 @@ def test_training_warns_of_an_unused_card_and_refuses_one_without_code(driver, c
 
 def test_the_environment_can_keep_auto_off_a_broken_mps(plan, monkeypatch):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    monkeypatch.setattr("attnlab.launch.plan.has_mps", lambda: True)
+    monkeypatch.setattr("attnlab.job.plan.has_mps", lambda: True)
     monkeypatch.setenv("ATTNLAB_DEVICE", "cpu")
     assert pick_device("auto").type == plan().device == "cpu"
     assert "ATTNLAB_DEVICE: cpu" in (ROOT / ".github" / "workflows" / "tests.yml").read_text(encoding="utf-8")

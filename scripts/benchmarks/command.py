@@ -7,7 +7,7 @@ import torch
 
 from attnlab.config.overrides import prepare
 from attnlab.errors import UserError, suggest
-from attnlab.launch.environment import processor
+from attnlab.job.environment import processor
 from attnlab.training.machine import pick_device
 from benchmarks.preparation import million_pairs
 from benchmarks.race import Conditions

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from attnlab.launch.environment import peak_memory_mb
+from attnlab.job.environment import peak_memory_mb
 from attnlab.training.machine import pick_device, wait_for
 
 Work = Callable[[], float]  # does one round, and returns how much that was: tokens, sentences or FLOP

@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import attnlab
 from attnlab.errors import UserError
-from attnlab.launch.resources import usable_cores
+from attnlab.job.resources import usable_cores
 from attnlab.runs.records import RUN, Record, read_history, read_record
 from benchmarks.race import Conditions, print_table
 

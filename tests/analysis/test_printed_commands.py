@@ -13,12 +13,12 @@ from attnlab.analysis.tables.commands import run_commands
 from attnlab.config import compose
 from attnlab.config.compose import check_effects
 from attnlab.config.setting import as_dict, flatten, settings
-from attnlab.launch.cells import compose_cell
-from attnlab.launch.grid import expand
 from attnlab.launch.sweep import run_sweep
 from attnlab.messages import invocation
 from attnlab.runs.composer import Composer
 from attnlab.source.snapshot import code_files
+from attnlab.sweeps.cells import compose_cell
+from attnlab.sweeps.grid import expand
 from fake_runs import write_json
 from tiny import ROOT
 

@@ -12,10 +12,10 @@ from attnlab.config.overrides import parse, prepare, written
 from attnlab.config.setting import flatten
 from attnlab.config.size import estimate_parameters
 from attnlab.errors import UserError
-from attnlab.launch.grid import arguments_of, expand
 from attnlab.model import build_model
 from attnlab.model.inspection import count_parameters
 from attnlab.runs.composer import Composer, compose_run
+from attnlab.sweeps.grid import arguments_of, expand
 
 
 def files(group):

@@ -20,11 +20,11 @@ from attnlab.analysis.tables.notes import notes
 from attnlab.analysis.tables.tables import csv_rows
 from attnlab.cli import run
 from attnlab.config.setting import as_dict
-from attnlab.launch import sizes
+from attnlab.job.plan import Planner
 from attnlab.launch.job_queue import JobQueue
-from attnlab.launch.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from attnlab.sweeps import sizes
 from fake_runs import FakeOutputs, write_json
 from tiny import SMALL_DATA, records
 

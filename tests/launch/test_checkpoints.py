@@ -10,13 +10,13 @@ import torch
 
 from attnlab import files
 from attnlab.errors import UserError
-from attnlab.launch.checkpoints import Checkpoints
+from attnlab.job.checkpoints import Checkpoints
 from tiny import ROOT, command
 
 MEASURE = """
 import sys, torch
 from pathlib import Path
-from attnlab.launch.checkpoints import Checkpoints
+from attnlab.job.checkpoints import Checkpoints
 
 def megabytes(field):
     return int(Path("/proc/self/status").read_text().split(field + ":")[1].split()[0]) / 1024

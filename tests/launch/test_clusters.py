@@ -12,8 +12,9 @@ from omegaconf import OmegaConf
 
 from attnlab.config.build import changed
 from attnlab.config.size import estimate_parameters
-from attnlab.launch import execute, slurm
-from attnlab.launch.plan import Planner
+from attnlab.job import execute
+from attnlab.job.plan import Planner
+from attnlab.launch import slurm
 from attnlab.model.lstm import LSTM
 from attnlab.runs.composer import Composer, compose_run
 from attnlab.training.interrupts import Interrupts, Stopped

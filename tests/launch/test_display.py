@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import pytest
 from rich.console import Console
 
+from attnlab.job.plan import Planner
+from attnlab.job.status import Status
 from attnlab.launch import display
-from attnlab.launch.outlook import Outlook
-from attnlab.launch.plan import Planner
-from attnlab.launch.time_left import Status, workload
+from attnlab.launch.time_left import workload
 from attnlab.runs.composer import Composer
+from attnlab.sweeps.outlook import Outlook
 from tiny import TINY
 
 

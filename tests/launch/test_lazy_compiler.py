@@ -10,7 +10,7 @@ import attnlab
 
 PROGRAM = """
 import sys, torch
-from attnlab.launch.lazy_compiler import lazy_compiler
+from attnlab.job.lazy_compiler import lazy_compiler
 
 def trained():
     weight = torch.nn.Parameter(torch.arange(4.0))
@@ -35,7 +35,7 @@ assert sys.modules["torch._dynamo"].__file__ and trained() == without != [0, 1, 
 
 SUBMODULE = """
 import sys
-from attnlab.launch.lazy_compiler import lazy_compiler
+from attnlab.job.lazy_compiler import lazy_compiler
 
 with lazy_compiler():  # as a library might, while a model runs
     from torch._dynamo.eval_frame import OptimizedModule

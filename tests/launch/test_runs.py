@@ -17,8 +17,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import attnlab
 from attnlab.cli import run
 from attnlab.config.overrides import prepare
-from attnlab.launch import checkpoints
-from attnlab.launch.plan import Planner
+from attnlab.job import checkpoints
+from attnlab.job.plan import Planner
 from attnlab.launch.single import objective
 from attnlab.runs.composer import Composer
 from attnlab.training.trainer import Trainer

@@ -11,9 +11,9 @@ import pytest
 
 import attnlab
 from attnlab.cli import run
+from attnlab.job.plan import Planner
+from attnlab.job.recorder import FolderRecorder
 from attnlab.launch.job_queue import JobQueue
-from attnlab.launch.plan import Planner
-from attnlab.launch.recorder import FolderRecorder
 from attnlab.model.feed_forward import FeedForward
 from attnlab.runs.composer import Composer
 from attnlab.training.trainer import Trainer

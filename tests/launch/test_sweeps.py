@@ -12,11 +12,12 @@ from torch.testing import assert_close
 import attnlab
 from attnlab.cli import run
 from attnlab.config.overrides import prepare
-from attnlab.launch import pool, resources
-from attnlab.launch.grid import expand
-from attnlab.launch.plan import Planner
+from attnlab.job import resources
+from attnlab.job.plan import Planner
+from attnlab.launch import pool
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from attnlab.sweeps.grid import expand
 from tiny import MAIN, ROOT, TINY, command, history, record, records, torchrun
 
 SWEEP = ["-m", *TINY, "model.heads=2,7", "ablation=baseline,no_pe,no_dropout", "seed=0"]

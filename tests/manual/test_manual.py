@@ -16,10 +16,10 @@ import attnlab
 from attnlab import registry
 from attnlab.cli import COMMANDS, run
 from attnlab.config.overrides import prepare
-from attnlab.launch.grid import arguments_of, expand
 from attnlab.model.attention import attention
 from attnlab.model.context import Context
 from attnlab.runs.composer import Composer
+from attnlab.sweeps.grid import arguments_of, expand
 from tiny import ROOT, TINY, command, model_config, records
 
 PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md")), ROOT / "results/published/README.md"]

@@ -11,9 +11,9 @@ import pytest
 
 import attnlab
 from attnlab.cli import run
+from attnlab.job.execute import execute
+from attnlab.job.plan import Planner
 from attnlab.launch import pool
-from attnlab.launch.execute import execute
-from attnlab.launch.plan import Planner
 from attnlab.model import attention
 from attnlab.runs import plugins
 from attnlab.runs.composer import Composer
@@ -221,12 +221,12 @@ def test_an_edit_in_mid_command_reaches_neither_the_run_nor_its_cache(checkout, 
     done = script(
         """
         import pathlib
-        from attnlab.launch.plan import Planner
+        from attnlab.job.plan import Planner
         from attnlab.runs.composer import Composer
         job = Planner().plan(Composer().compose(TINY))
         for name in ("data/tokenizer.py", "data/tokens.py", "model/layers.py"):
             pathlib.Path("src/attnlab", name).write_text("raise RuntimeError")
-        from attnlab.launch.execute import execute
+        from attnlab.job.execute import execute
         execute(job)
         """,
         source=checkout.parent,

@@ -103,7 +103,7 @@ def packages() -> Iterator[Finding]:
 def device() -> Iterator[Finding]:
     import torch
 
-    from attnlab.launch.resources import total_memory, unused_gpu, usable_cores
+    from attnlab.job.resources import total_memory, unused_gpu, usable_cores
     from attnlab.training.cards import describe_cards, lacks_code
     from attnlab.training.machine import pick_device
 

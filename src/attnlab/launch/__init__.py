@@ -1,1 +1,1 @@
-"""From a command to finished run folders: planning, executing and sweeping."""
+"""Where runs are made: this process, a pool of workers, Slurm or Hydra's launchers, with the live view."""

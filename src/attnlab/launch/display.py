@@ -12,10 +12,11 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from attnlab.launch.time_left import Forecast, Status
+from attnlab.job.status import Status
+from attnlab.launch.time_left import Forecast
 
 if TYPE_CHECKING:
-    from attnlab.launch.outlook import Outlook
+    from attnlab.sweeps.outlook import Outlook
 
 PLAIN_SECONDS = 30
 

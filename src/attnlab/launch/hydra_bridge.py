@@ -14,8 +14,8 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from attnlab.errors import UserError
+from attnlab.job.plan import Job, Planner, clear_the_way
 from attnlab.launch.job_queue import JobQueue
-from attnlab.launch.plan import Job, Planner, clear_the_way
 from attnlab.launch.pool import Work, export_source_path, run_jobs, start_server
 from attnlab.launch.single import objective, run_job
 from attnlab.launch.slurm import complete_request, is_slurm, remote_device, until_done
@@ -36,7 +36,7 @@ class FrozenJobs:
 
     def __call__(self, _: DictConfig) -> str | None:
         """The cause, if the job fails. Returned, because a launcher stops waiting at the first exception."""
-        from attnlab.launch.execute import describe
+        from attnlab.job.execute import describe
         from attnlab.messages import show_messages
 
         show_messages()

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
-from attnlab.launch.plan import Job
-from attnlab.launch.sharing import trained_siblings
+from attnlab.job.plan import Job
+from attnlab.job.sharing import trained_siblings
 from attnlab.launch.time_left import workload
 
 

@@ -16,18 +16,18 @@ from filelock import Timeout
 
 from attnlab.config.size import estimate_bytes
 from attnlab.errors import UserError
+from attnlab.job.plan import Job
+from attnlab.job.resources import free_memory, gpus, usable_cores
+from attnlab.job.status import Status
 from attnlab.launch.display import Display
 from attnlab.launch.job_queue import JobQueue
-from attnlab.launch.plan import Job
-from attnlab.launch.resources import free_memory, gpus, usable_cores
-from attnlab.launch.time_left import Status
 from attnlab.messages import IN_CHECKOUT, score_text
 from attnlab.runs.folder import amend_record, inspect_run, lock_for
 from attnlab.runs.records import RUN, read_record
 from attnlab.source.snapshot import PACKAGE
 
 if TYPE_CHECKING:
-    from attnlab.launch.outlook import Outlook
+    from attnlab.sweeps.outlook import Outlook
 
 log = logging.getLogger("attnlab")
 CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries do not survive it

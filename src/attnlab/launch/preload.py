@@ -24,7 +24,7 @@ try:
     for name in MODULES:
         import_module(name)
     import_module("attnlab.analysis.plots.style").fonts()
-    import_module("attnlab.launch.environment").software()
+    import_module("attnlab.job.environment").software()
     with suppress(UserError):  # a file was edited just now, which each job will report
         code_files()
 finally:

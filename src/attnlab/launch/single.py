@@ -8,8 +8,8 @@ from pathlib import Path
 from attnlab.config.compose import check_effects
 from attnlab.errors import UserError
 from attnlab.files import read_json
+from attnlab.job.plan import Job, Planner, clear_the_way
 from attnlab.launch.display import Display
-from attnlab.launch.plan import Job, Planner, clear_the_way
 from attnlab.messages import score_text, shown
 from attnlab.metrics import with_users_scores
 from attnlab.runs.composer import Composer
@@ -49,7 +49,7 @@ def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | 
 
 
 def run_job(job: Job, quiet: bool = False) -> None:
-    from attnlab.launch.execute import execute
+    from attnlab.job.execute import execute
 
     if quiet:
         execute(job)

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 from attnlab.config.build import show
 from attnlab.config.overrides import command_line, written
 from attnlab.errors import UserError
-from attnlab.launch.cells import plan_cells
-from attnlab.launch.grid import Cell, Grid, expand
-from attnlab.launch.plan import Job, Planner, clear_the_way
+from attnlab.job.plan import Job, Planner, clear_the_way
 from attnlab.launch.pool import Work
-from attnlab.launch.sweep_record import PlannedRow, record_sweep
 from attnlab.messages import invocation, shown
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run
+from attnlab.sweeps.cells import plan_cells
+from attnlab.sweeps.grid import Cell, Grid, expand
+from attnlab.sweeps.record import PlannedRow, record_sweep
 
 if TYPE_CHECKING:
-    from attnlab.launch.adaptive import AdaptiveSweep
+    from attnlab.sweeps.adaptive import AdaptiveSweep
 
 log = logging.getLogger("attnlab")
 PLANNED = {
@@ -49,7 +49,7 @@ def run_sweep(
     if grid.is_adaptive:
         if warm_up and not any(job.is_done or job.config.dry_run for _, job in cells):
             warm_up([job for _, job in cells])
-        from attnlab.launch.adaptive import AdaptiveSweep  # here, so that a plain sweep does not wait for SciPy
+        from attnlab.sweeps.adaptive import AdaptiveSweep  # here, so that a plain sweep does not wait for SciPy
 
         failures = _run_adaptive(AdaptiveSweep(grid, cells, composer, planner, published), launch, deadline)
     else:

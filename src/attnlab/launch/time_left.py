@@ -9,23 +9,14 @@ from statistics import fmean
 
 from attnlab.config.size import estimate_parameters
 from attnlab.files import digest
-from attnlab.launch.plan import Job
+from attnlab.job.plan import Job
+from attnlab.job.status import Status
 
 WARM_UP_SECONDS, WARM_UP_STEPS = 2, 5  # the first steps are slow: they allocate memory, and plan or compile kernels
 LONG_SECONDS = 600  # beside so much training, the start and the final scoring can be ignored
 # Keys that change a run's time little, or only through the number of parameters, and the exceptions among them.
 SIMILAR = ("model.", "optimizer.", "train.label_smoothing")
 DIFFERENT = ("model.architecture", "model.attention", "model.kernels", "model.sublayers", "optimizer.name")
-
-
-@dataclass(frozen=True)
-class Status:
-    step: int
-    total: int
-    loss: float | None
-    tokens_per_second: float
-    is_typical: bool = True  # False: a validation that has not been timed yet may take much of the time
-    may_stop_early: bool = False
 
 
 def workload(job: Job) -> str:

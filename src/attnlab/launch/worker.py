@@ -9,10 +9,10 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from attnlab.launch.execute import describe, execute
-from attnlab.launch.plan import Job
-from attnlab.launch.recorder import routine
-from attnlab.launch.time_left import Status
+from attnlab.job.execute import describe, execute
+from attnlab.job.plan import Job
+from attnlab.job.recorder import routine
+from attnlab.job.status import Status
 
 REPORT_SECONDS = 0.25
 

@@ -13,7 +13,7 @@ SAVE_SECONDS = 60
 
 
 class Recorder:
-    """Where a run's progress goes. This one keeps nothing, and launch/recorder.py writes the run's folder."""
+    """Where a run's progress goes. This one keeps nothing, and job/recorder.py writes the run's folder."""
 
     def saved_state(self) -> dict[str, Any] | None:
         return None

@@ -11,8 +11,8 @@ from attnlab.analysis.records.run import MATCHED, Match
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
 from attnlab.files import digest, read_json, write_json
-from attnlab.launch.grid import takes_effect
-from attnlab.launch.plan import Job
+from attnlab.job.plan import Job
+from attnlab.sweeps.grid import takes_effect
 
 Compose = Callable[[dict[str, Any]], Composed]  # the row, with some more keys
 WIDEST = 64  # times the row's own width
@@ -36,7 +36,7 @@ def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str
 
 
 def _search(kind: str, job: Job, baseline: Job, compose: Compose, keys: list[str]) -> Match:
-    from attnlab.launch.sizes import measure  # here, because it needs torch
+    from attnlab.sweeps.sizes import measure  # here, because it needs torch
 
     @cache
     def size_with(key: str, value: int) -> int:

@@ -7,9 +7,9 @@ from attnlab.analysis.compare.rounds import round_ends
 from attnlab.analysis.compare.tuning import MOST_VALUES
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.errors import counted
-from attnlab.launch.grid import Grid
-from attnlab.launch.sweep_record import PlannedRow
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.sweeps.grid import Grid
+from attnlab.sweeps.record import PlannedRow
 
 FEWEST_VALUES = 3  # a best one, and a worse one on each side
 

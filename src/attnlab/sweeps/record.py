@@ -13,11 +13,11 @@ from attnlab.analysis.records.run import Match, Trials
 from attnlab.config.overrides import command_line
 from attnlab.errors import UserError
 from attnlab.files import digest, write_json
-from attnlab.launch.grid import Grid, arguments_of
-from attnlab.launch.plan import ONCE_ONLY, Job
-from attnlab.launch.sweep_name import readable_name, short_name
+from attnlab.job.plan import ONCE_ONLY, Job
 from attnlab.messages import invocation
 from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, read_record
+from attnlab.sweeps.grid import Grid, arguments_of
+from attnlab.sweeps.name import readable_name, short_name
 
 # These say how to run a sweep, not which sweep it is.
 OPERATIONAL = (

@@ -4,7 +4,7 @@ import math
 
 import safetensors.torch
 
-from attnlab.launch.sharing import Sibling
+from attnlab.job.sharing import Sibling
 from attnlab.training.state import TrainState
 from attnlab.training.trainer import Trainer
 from attnlab.training.weights import load_weights

@@ -19,16 +19,16 @@ from attnlab.analysis.records.own_metrics import add_own_metrics
 from attnlab.analysis.records.run import Run, parse_run, parse_sweep
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
-from attnlab.launch.cells import cell_name, compose_cell
-from attnlab.launch.grid import Cell, Grid
-from attnlab.launch.ladder import check_tuned_key, plan_trials
-from attnlab.launch.matching import match
-from attnlab.launch.outlook import Outlook, outlook
-from attnlab.launch.plan import Job, Planner, clear_the_way
-from attnlab.launch.sweep_record import PlannedRow, record_sweep, sweep_record
+from attnlab.job.plan import Job, Planner, clear_the_way
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.sweeps.cells import cell_name, compose_cell
+from attnlab.sweeps.grid import Cell, Grid
+from attnlab.sweeps.matching import match
+from attnlab.sweeps.outlook import Outlook, outlook
+from attnlab.sweeps.record import PlannedRow, record_sweep, sweep_record
+from attnlab.sweeps.tuning import check_tuned_key, plan_trials
 
 log = logging.getLogger("attnlab")
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from attnlab.config.build import show
 from attnlab.files import digest
-from attnlab.launch.grid import Grid
 from attnlab.runs.identity import slug
+from attnlab.sweeps.grid import Grid
 
 LONGEST = 64
 PATHS = ("data.path", "data.target_path", "init_from", "distill.teacher")

@@ -18,13 +18,13 @@ from attnlab.config.compose import as_yaml
 from attnlab.config.setting import flatten
 from attnlab.errors import counted
 from attnlab.files import checksum, digest, write_atomically, write_json
+from attnlab.job.board import Board
+from attnlab.job.checkpoints import Checkpoints
+from attnlab.job.environment import peak_memory_mb
+from attnlab.job.first_record import first_record
+from attnlab.job.plan import Job
+from attnlab.job.status import Status
 from attnlab.kernels import kernels_used
-from attnlab.launch.board import Board
-from attnlab.launch.checkpoints import Checkpoints
-from attnlab.launch.environment import peak_memory_mb
-from attnlab.launch.first_record import first_record
-from attnlab.launch.plan import Job
-from attnlab.launch.time_left import Status
 from attnlab.model.inspection import count_active_parameters, count_parameters
 from attnlab.runs import records
 from attnlab.runs.parameters import by_module

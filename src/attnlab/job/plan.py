@@ -15,7 +15,7 @@ from attnlab.config.size import check_size
 from attnlab.data.corpus import Corpus, stage_corpus
 from attnlab.data.leakage import with_leaks
 from attnlab.errors import UserError, counted
-from attnlab.launch.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
+from attnlab.job.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
 from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
 from attnlab.runs.identity import Identity, identify, training_id

@@ -9,8 +9,8 @@ from attnlab.config.build import show
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import UserError, suggest
-from attnlab.launch.grid import takes_effect
-from attnlab.launch.matching import Compose
+from attnlab.sweeps.grid import takes_effect
+from attnlab.sweeps.matching import Compose
 
 
 def check_tuned_key(key: str, config: RunConfig, swept: tuple[str, ...], is_matched: bool) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 from attnlab.config.build import show
 from attnlab.config.compose import Composed, CompositionError, check_effects
 from attnlab.errors import UserError
-from attnlab.launch.grid import Cell, Grid, arguments_of
-from attnlab.launch.plan import Job, Planner
+from attnlab.job.plan import Job, Planner
 from attnlab.runs.composer import Composer
+from attnlab.sweeps.grid import Cell, Grid, arguments_of
 
 log = logging.getLogger("attnlab")
 

@@ -14,15 +14,15 @@ from filelock import Timeout
 from attnlab.config.build import changed
 from attnlab.errors import UserError, is_out_of_memory
 from attnlab.files import digest, remedy
-from attnlab.launch.adoption import adopt
-from attnlab.launch.checkpoints import Checkpoints
-from attnlab.launch.lazy_compiler import lazy_compiler
-from attnlab.launch.plan import Job
-from attnlab.launch.recorder import FolderRecorder, routine
-from attnlab.launch.resources import usable_cores
-from attnlab.launch.sharing import Sibling, read_sibling
-from attnlab.launch.teardown import trainer_freed
-from attnlab.launch.time_left import Status
+from attnlab.job.adoption import adopt
+from attnlab.job.checkpoints import Checkpoints
+from attnlab.job.lazy_compiler import lazy_compiler
+from attnlab.job.plan import Job
+from attnlab.job.recorder import FolderRecorder, routine
+from attnlab.job.resources import usable_cores
+from attnlab.job.sharing import Sibling, read_sibling
+from attnlab.job.status import Status
+from attnlab.job.teardown import trainer_freed
 from attnlab.messages import warnings_kept
 from attnlab.runs.folder import DONE, inspect_run, lock_for, move_aside
 from attnlab.runs.plugins import only, users_traceback

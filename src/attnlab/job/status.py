@@ -1,0 +1,13 @@
+"""What a running job tells the live view."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Status:
+    step: int
+    total: int
+    loss: float | None
+    tokens_per_second: float
+    is_typical: bool = True  # False: a validation that has not been timed yet may take much of the time
+    may_stop_early: bool = False
