@@ -13,11 +13,11 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 from attnlab.analysis.records.collect import collect
-from attnlab.analysis.records.run import Run
 from attnlab.cli import guarded
 from attnlab.files import write_json
 from attnlab.runs.folder import DONE
 from attnlab.runs.records import ATTENTION, METRICS, PROBES, RUN, SWEEP, read_history
+from attnlab.runs.stored_run import StoredRun
 
 RECORDS = Path("results/published/records")
 # The sample reports need attention weights for their maps, and the fingerprints of single files for their listings.
@@ -49,7 +49,7 @@ def main() -> int:
     return 0
 
 
-def copy_run(run: Run, folder: Path, for_report: bool, with_curve: bool) -> None:
+def copy_run(run: StoredRun, folder: Path, for_report: bool, with_curve: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     code = {key: value for key, value in run.record["code"].items() if for_report or key != "files"}
     write_lines(folder / RUN, [run.record | {"code": code}])

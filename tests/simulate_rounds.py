@@ -8,7 +8,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 from attnlab.analysis.compare.rounds import LEVELS, replay
-from attnlab.analysis.compare.stats import Paired
+from attnlab.verdicts.stats import Paired
 
 
 def simulate(rows, correlation, tables, gap=0.0, deviation=1.0, margin=None, seeds=10):

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.rounds import LEVELS, Outcome, default_margin, replay
-from attnlab.analysis.compare.stats import Paired
-from attnlab.analysis.compare.tuning import search
 from attnlab.analysis.compare.verdicts import judge
 from attnlab.analysis.records.collect import collect
 from attnlab.analysis.tables.findings import findings
 from attnlab.analysis.tables.notes import notes
+from attnlab.verdicts.stats import Paired
+from attnlab.verdicts.tuning import search
 from simulate_rounds import at_the_margin, false_tables
 
 LADDER = [2.0**power for power in range(-7, 8)]
@@ -35,7 +35,7 @@ def table(outputs):
             for seed, score in enumerate(each):
                 figures = {f"test_{metric}": score, f"validation_{metric}": score}
                 row.runs.append(replace(run, id=f"{row.name}-{seed}", seed=seed, figures=figures))
-        comparison = Comparison("table", "sweep", ["v"], rows, metric, compared="v", max_seeds=10, margin=margin)
+        comparison = ComparedRows("table", "sweep", ["v"], rows, metric, compared="v", max_seeds=10, margin=margin)
         judge(comparison, 0)
         return comparison
 

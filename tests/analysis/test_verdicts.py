@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from attnlab.analysis.compare.comparison import Comparison, Row
-from attnlab.analysis.compare.stats import holm
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.verdicts import judge
 from attnlab.analysis.records.collect import collect
 from attnlab.analysis.tables.advice import advice
 from attnlab.analysis.tables.findings import findings, verdict
 from attnlab.analysis.tables.notes import notes
+from attnlab.verdicts.stats import holm
 from fake_runs import write_json
 
 PE = {"model.pe": ["sin", "rel", "none"]}
@@ -176,7 +176,7 @@ def simulated(run, scores):
         )
         for v, seeds in enumerate(scores)
     ]
-    judge(Comparison("simulated", "sweep", ["v"], rows, "bleu", compared="v"), 0)
+    judge(ComparedRows("simulated", "sweep", ["v"], rows, "bleu", compared="v"), 0)
     return [row.verdict for row in rows[1:]]
 
 

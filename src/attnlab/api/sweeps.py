@@ -12,13 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from attnlab.analysis.compare import comparison as analysis
 from attnlab.analysis.compare import discover
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.naming import named
 from attnlab.analysis.page.documents import html_fragment
-from attnlab.analysis.page.section import Section, make_section
+from attnlab.analysis.page.section import PageSection, make_section
 from attnlab.analysis.records.collect import Collection, collect, collect_sweep
-from attnlab.analysis.records.own_metrics import add_own_metrics
 from attnlab.analysis.tables.markup import markdown_table
 from attnlab.analysis.tables.tables import csv_rows
 from attnlab.api import Run, as_arguments
@@ -26,6 +25,7 @@ from attnlab.config.overrides import written
 from attnlab.errors import UserError
 from attnlab.files import read_json
 from attnlab.messages import invocation, show_messages
+from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.origin import find_run
 from attnlab.runs.plugins import Paths, load_plugins, stop_if_loading
 from attnlab.source.snapshot import PACKAGE
@@ -39,7 +39,7 @@ RunReference = str | os.PathLike[str]
 class Comparison:
     """A table with a verdict for each variant. In a notebook it shows itself, with its findings and a plot."""
 
-    def __init__(self, found: analysis.Comparison, plugins: Paths = ()) -> None:
+    def __init__(self, found: ComparedRows, plugins: Paths = ()) -> None:
         self._found, self._plugins = found, plugins
 
     @cached_property
@@ -56,7 +56,7 @@ class Comparison:
         return [Run(run.folder) for run in self._found.runs]
 
     @cached_property
-    def _section(self) -> Section:
+    def _section(self) -> PageSection:
         return make_section(self._found, with_plots=False)
 
     def __repr__(self) -> str:
@@ -137,7 +137,7 @@ def compare(
     return Comparison(discover.of_runs(runs, metric, baseline), plugins)
 
 
-def _one(tables: list[analysis.Comparison]) -> analysis.Comparison:
+def _one(tables: list[ComparedRows]) -> ComparedRows:
     if len(tables) > 1:
         names = ", ".join(each.name for each in tables)
         raise UserError(f"The sweep has finished, with one table per metric: {names}. Pass a name to attnlab.compare.")

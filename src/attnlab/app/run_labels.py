@@ -7,9 +7,9 @@ from pathlib import Path
 from attnlab.analysis.compare.comparison import UNUSED
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.short_names import short_names, usual_labels
-from attnlab.analysis.records.run import Run, parse_run
 from attnlab.errors import UserError
 from attnlab.runs.records import RUN, read_record
+from attnlab.runs.stored_run import StoredRun, parse_run
 
 
 def run_labels(folders: list[Path]) -> dict[Path, str]:
@@ -25,7 +25,7 @@ def run_labels(folders: list[Path]) -> dict[Path, str]:
     return {folder: label if uses[label] == 1 else f"{label} ({folder})" for folder, label in labels.items()}
 
 
-def _differences(runs: list[Run]) -> list[str]:
+def _differences(runs: list[StoredRun]) -> list[str]:
     keys = sorted({key for run in runs for key in run.settings} - {"seed"})
     variants = [
         {key: run.value(key) if run.uses(key) else UNUSED for key in keys} | {"code": run.version} for run in runs

@@ -66,7 +66,7 @@ def main(arguments: list[str]) -> int:
     from attnlab.analysis.page.titles import make_titles_distinct
     from attnlab.analysis.records.collect import collect
     from attnlab.analysis.records.filters import select
-    from attnlab.analysis.records.own_metrics import add_own_metrics
+    from attnlab.metrics.own_metrics import add_own_metrics
     from attnlab.runs.plugins import load_plugins
 
     out = Path(options.out).expanduser()

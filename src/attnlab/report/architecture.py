@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from attnlab import registry
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.numbers import show_number, show_share
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Words
 from attnlab.config.model import FEED_FORWARD
 from attnlab.runs.parameters import by_module, stored_sizes
 from attnlab.runs.records import WEIGHTS
+from attnlab.runs.stored_run import StoredRun
 
 # For each stack, whether it is causal.
 STACKS = {"enc_dec": (False, True), "decoder": (True,), "encoder": (False,)}
@@ -51,7 +51,7 @@ class Tower:
 
 @dataclass
 class Architecture:
-    run: Run
+    run: StoredRun
     words: Words
 
     @property

@@ -6,13 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.records.run import Run
 from attnlab.config.build import build
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import stage_corpus
 from attnlab.data.sources.copies import pack_copy
 from attnlab.data.sources.locate import folder_names
 from attnlab.errors import UserError
+from attnlab.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Packed:
     problem: str = ""
 
 
-def pack_data(runs: list[Run], folder: Path) -> list[Packed]:
+def pack_data(runs: list[StoredRun], folder: Path) -> list[Packed]:
     """Once for each text that the runs read."""
     found: list[Packed] = []
     copied: dict[Path, Path] = {}
@@ -38,7 +38,7 @@ def pack_data(runs: list[Run], folder: Path) -> list[Packed]:
     return [each for at, each in enumerate(found) if each not in found[:at]]
 
 
-def _pack(run: Run, folder: Path, copied: dict[Path, Path]) -> dict[str, str]:
+def _pack(run: StoredRun, folder: Path, copied: dict[Path, Path]) -> dict[str, str]:
     recorded = run.record["config"]
     config = build(RunConfig, {key: recorded[key] for key in ("task", "data", "corpus", "output_dir")})
     folder.mkdir(exist_ok=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.messages import invocation
 from attnlab.report.archives import Packed
 from attnlab.report.document import STOCK
@@ -55,5 +55,5 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
             yield f"Check that you may share the data of {each.corpus} before you publish it.{licence}"
 
 
-def _judged(comparison: Comparison, verdict: str) -> str:
+def _judged(comparison: ComparedRows, verdict: str) -> str:
     return "; ".join(row.name for row in comparison.rows if row.verdict == verdict)

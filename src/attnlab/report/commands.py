@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from attnlab.analysis.compare.comparison import Comparison
-from attnlab.analysis.records.run import Run
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.tables.advice import commands
 from attnlab.analysis.tables.markup import plain
 from attnlab.analysis.tables.wording import Words
@@ -11,6 +10,7 @@ from attnlab.config.overrides import command_line, written
 from attnlab.messages import IN_CHECKOUT, invocation
 from attnlab.report.experiments import Experiment
 from attnlab.report.versions import Checkout, Version, versions
+from attnlab.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ def script(experiments: list[Experiment], aggregate_options: list[str], words: W
     return Script("".join(f"{plain(line)}\n" for line in lines), {name: text for text, name in patches.items()})
 
 
-def _by_plugin_version(runs: list[Run]) -> list[list[Run]]:
+def _by_plugin_version(runs: list[StoredRun]) -> list[list[StoredRun]]:
     """Groups in which each plugin has one version, so that one command can make their runs."""
-    groups: list[tuple[dict[str, str], list[Run]]] = []
+    groups: list[tuple[dict[str, str], list[StoredRun]]] = []
     for run in runs:
         own = run.record["code"].get("plugins") or {}
         fitting = [each for each in groups if each[0] | own == own | each[0]]
@@ -66,7 +66,7 @@ def _by_plugin_version(runs: list[Run]) -> list[list[Run]]:
     return [members for _, members in groups]
 
 
-def _training(comparison: Comparison, version: Version, is_only_version: bool) -> list[str]:
+def _training(comparison: ComparedRows, version: Version, is_only_version: bool) -> list[str]:
     """For those rows and seeds that ran with this version."""
     ids = {run.id for run in version.runs}
     rows = [
@@ -83,7 +83,7 @@ def _training(comparison: Comparison, version: Version, is_only_version: bool) -
     return commands(replace(comparison, kind="code", rows=rows, sweep=replace(sweep, seeds=seeds)))
 
 
-def _tagged(run: Run, version: Version) -> Run:
+def _tagged(run: StoredRun, version: Version) -> StoredRun:
     return replace(run, record=run.record | {"overrides": _with_tag(run.record["overrides"], version)})
 
 

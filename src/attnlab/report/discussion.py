@@ -6,12 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.curve_plots import band, x_axis
 from attnlab.analysis.records.history import read_series
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.report.listings import attention_forms
+from attnlab.runs.stored_run import StoredRun
 
 RISE = 0.01  # a validation loss has risen if it ends this share above its lowest value
 
@@ -63,7 +63,7 @@ class Rise:
 
 @dataclass
 class Discussion:
-    comparison: Comparison
+    comparison: ComparedRows
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -156,7 +156,7 @@ class Discussion:
         return ends[:1] if ends and ends[0][1] == ends[1][1] else ends
 
 
-def _course(run: Run, axis: str) -> Course | None:
+def _course(run: StoredRun, axis: str) -> Course | None:
     x, loss = read_series(run.folder, axis, "validation_loss")
     if len(x) < 2:
         return None

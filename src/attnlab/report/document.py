@@ -5,7 +5,7 @@ import re
 import tomllib
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.verdicts import ENOUGH_SEEDS, FIRST_LOOK, LATER_LOOK
 from attnlab.report import facts, listings, literature
@@ -33,7 +33,7 @@ CHINESE = re.compile(r"[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 
 def project_files(
-    comparisons: list[Comparison], request: Request, cover: dict[str, str], own_text: str
+    comparisons: list[ComparedRows], request: Request, cover: dict[str, str], own_text: str
 ) -> dict[str, bytes]:
     """By path within the report's folder; all but the list of references."""
     words, templates = WORDS[request.lang], environment(request.lang)

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from attnlab.analysis.compare.comparison import TIMES, Comparison, Row
+from attnlab.analysis.compare.comparison import TIMES, ComparedRows, Row
 from attnlab.analysis.compare.naming import named, short_name
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.plots.plots import Plot, plots
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import advice
 from attnlab.analysis.tables.notes import notes
@@ -19,6 +18,7 @@ from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.report.discussion import Discussion
 from attnlab.report.samples import Samples, samples
+from attnlab.runs.stored_run import StoredRun
 
 MOST_COLUMNS = 9
 MOST_FINDINGS = 8  # with more, the main text groups the variants by verdict
@@ -27,7 +27,7 @@ APPENDIX_KINDS = ("comparison", "bars", "confusion", "cost")
 SHAPE_ATTENTION = {"model.pe", "model.attention", "model.heads", "model.scale_scores"}
 
 
-def choose(comparisons: list[Comparison], names: tuple[str, ...]) -> list[Comparison]:
+def choose(comparisons: list[ComparedRows], names: tuple[str, ...]) -> list[ComparedRows]:
     """Those named, else all. A leaderboard then counts only if it has a finished run that no other table shows."""
     comparisons = [each for each in comparisons if each.runs]  # a sweep that is still tuning has nothing to report
     chosen = list(dict.fromkeys(each for name in names for each in named(comparisons, name)))
@@ -41,7 +41,7 @@ def choose(comparisons: list[Comparison], names: tuple[str, ...]) -> list[Compar
     return chosen
 
 
-def experiments_of(comparisons: list[Comparison], words: Words, has_appendix: bool) -> list["Experiment"]:
+def experiments_of(comparisons: list[ComparedRows], words: Words, has_appendix: bool) -> list["Experiment"]:
     found, seen = [], set[tuple[str, str]]()
     for comparison in comparisons:
         data = {(run.corpus, run.config["task"]) for run in comparison.runs if run.status == "finished"}
@@ -50,14 +50,14 @@ def experiments_of(comparisons: list[Comparison], words: Words, has_appendix: bo
     return found
 
 
-def every_run(comparison: Comparison) -> list[Run]:
+def every_run(comparison: ComparedRows) -> list[StoredRun]:
     """With those that --best-over set aside, which took time and have settings too."""
     return list({run.id: run for row in comparison.rows + comparison.discarded for run in row.runs}.values())
 
 
 @dataclass
 class Experiment:
-    comparison: Comparison
+    comparison: ComparedRows
     words: Words
     is_first: bool = True  # on its corpus and task; the main text then shows its samples and more of its plots
     has_appendix: bool = False
@@ -69,11 +69,11 @@ class Experiment:
         return "-".join([*re.findall(r"[a-z0-9]+", name.lower())[:6], digest(name, 6)])
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[StoredRun]:
         return every_run(self.comparison)
 
     @property
-    def runs_with_tuning(self) -> list[Run]:
+    def runs_with_tuning(self) -> list[StoredRun]:
         return self.runs + self.comparison.tuning_runs
 
     @cached_property
@@ -81,7 +81,7 @@ class Experiment:
         return Discussion(self._illustrated)
 
     @property
-    def reference_run(self) -> Run | None:
+    def reference_run(self) -> StoredRun | None:
         """The one that stands for the experiment's settings: its baseline's, where that has finished."""
         reference = self.discussion.reference
         return reference.finished[0] if reference else next(iter(self.runs), None)
@@ -208,7 +208,7 @@ class Experiment:
         return table.name in ("details", "published") and len(table.rows) > 2 * MOST_FINDINGS
 
     @property
-    def _illustrated(self) -> Comparison:
+    def _illustrated(self) -> ComparedRows:
         """A leaderboard's rows have too little in common to share plots, so its winner stands for it."""
         whole = self.comparison
         if whole.kind == "leaderboard" and whole.winners:

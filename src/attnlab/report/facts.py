@@ -6,22 +6,22 @@ from itertools import zip_longest
 from typing import Any
 
 from attnlab import registry
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.rounds import LEVELS, round_ends
-from attnlab.analysis.compare.tuning import MOST_VALUES
-from attnlab.analysis.records.run import RULES, Run
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Message, Words
 from attnlab.config.build import show
 from attnlab.report.experiments import Experiment
+from attnlab.runs.stored_run import RULES, StoredRun
+from attnlab.verdicts.tuning import MOST_VALUES
 
 SPLITS = ("train", "validation", "test")
 EXPERIMENTS_A_TABLE = 4
 
 
-def used_values(runs: list[Run]) -> dict[str, list[Any]]:
+def used_values(runs: list[StoredRun]) -> dict[str, list[Any]]:
     """Each key's values, in the runs where it takes effect: an LSTM does not use `model.pe=sin`."""
     used: dict[str, list[Any]] = defaultdict(list)
     for run, *_ in grouped(runs, lambda run: run.group):
@@ -30,7 +30,7 @@ def used_values(runs: list[Run]) -> dict[str, list[Any]]:
     return used
 
 
-def _effective_keys(run: Run) -> list[str]:
+def _effective_keys(run: StoredRun) -> list[str]:
     keys = [key for key, rule in RULES.items() if key in run.config and key != "seed" and rule.identity]
     return [key for key in dict.fromkeys([*keys, *run.settings]) if run.uses(key)]
 
@@ -61,7 +61,7 @@ def hyperparameters(experiments: list[Experiment], words: Words) -> list[Table]:
     return found
 
 
-def corpora(runs: list[Run]) -> list[dict[str, Any]]:
+def corpora(runs: list[StoredRun]) -> list[dict[str, Any]]:
     found = []
     for same in grouped(runs, lambda run: run.corpus):
         run, config = same[-1], same[-1].config
@@ -85,7 +85,7 @@ def corpora(runs: list[Run]) -> list[dict[str, Any]]:
     return found
 
 
-def data_table(runs: list[Run], words: Words) -> Table:
+def data_table(runs: list[StoredRun], words: Words) -> Table:
     lines = distinct(
         (
             run.corpus,
@@ -101,7 +101,7 @@ def data_table(runs: list[Run], words: Words) -> Table:
 
 
 def time_table(experiments: list[Experiment], words: Words) -> Table:
-    def line(name: str, runs: list[Run]) -> tuple[str, ...]:
+    def line(name: str, runs: list[StoredRun]) -> tuple[str, ...]:
         training, total = (sum(run.figures.get(key) or 0 for run in runs) for key in ("train_seconds", "total_seconds"))
         # Runs that share a training each give its time, which was spent only once.
         once = sum({run.record.get("trained_in") or run.id: run.figures["train_seconds"] or 0 for run in runs}.values())
@@ -117,7 +117,7 @@ def time_table(experiments: list[Experiment], words: Words) -> Table:
     return _table("time", words, headers, lines, texts=2)
 
 
-def environment(runs: list[Run]) -> dict[str, Any]:
+def environment(runs: list[StoredRun]) -> dict[str, Any]:
     records = [run.record.get("environment") or {} for run in runs]
     facts: dict[str, Any] = {
         key: distinct(each[key] for each in records if each.get(key))
@@ -137,7 +137,7 @@ def seed_counts(experiments: list[Experiment]) -> tuple[int, int, int]:
     return len(seeds), min(seeds), max(seeds)
 
 
-def methods(comparisons: list[Comparison]) -> dict[str, Any]:
+def methods(comparisons: list[ComparedRows]) -> dict[str, Any]:
     """Which ways of judging, tuning and matching the report must describe."""
     sweeps = [each.sweep for each in comparisons if each.sweep and each.kind == "sweep"]
     ends = round_ends(max((each.max_seeds or 0 for each in comparisons), default=0))
@@ -151,7 +151,7 @@ def methods(comparisons: list[Comparison]) -> dict[str, Any]:
     }
 
 
-def all_runs(experiments: list[Experiment]) -> list[Run]:
+def all_runs(experiments: list[Experiment]) -> list[StoredRun]:
     return list({run.id: run for each in experiments for run in each.runs}.values())
 
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from attnlab import registry
-from attnlab.analysis.records.run import Run
 from attnlab.config.model import FEED_FORWARD
 from attnlab.report.versions import Version, stored_text
+from attnlab.runs.stored_run import StoredRun
 from attnlab.source.snapshot import PACKAGE
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def definitions(version: Version, names: dict[str, bool]) -> tuple[list[Listing]
     return list(found.values()), missing
 
 
-def plugins(runs: list[Run]) -> list[Listing]:
+def plugins(runs: list[StoredRun]) -> list[Listing]:
     """Each version of the user's plugins, from the copies that the runs keep."""
     found: dict[tuple[str, str], Listing] = {}
     for run in runs:
@@ -99,7 +99,7 @@ def edits(versions: list[Version]) -> list[Listing]:
     return found
 
 
-def attention_forms(runs: list[Run]) -> Counter[str]:
+def attention_forms(runs: list[StoredRun]) -> Counter[str]:
     """How many Transformers were trained with the `fast` form of attention, the `textbook` one, or an `unknown` one."""
     forms = ((run.record.get("kernels") or {}).get("attention") for run in runs if run.uses("model.heads"))
     return Counter(form or "unknown" for form in forms)

@@ -4,10 +4,10 @@ import tomllib
 from dataclasses import dataclass
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import differing_settings
-from attnlab.analysis.records.run import HELD_OUT
 from attnlab.report.latex import TEMPLATES, Latex
+from attnlab.runs.stored_run import HELD_OUT
 
 DECIDED = ("better", "worse")
 
@@ -18,7 +18,7 @@ class Finding:
     rows: list[tuple[Row, str]]  # each with `agrees`, `disagrees`, `open` or `differs`
 
 
-def findings(comparison: Comparison, language: str) -> list[Finding]:
+def findings(comparison: ComparedRows, language: str) -> list[Finding]:
     """For the rows that differ from their baseline in just the setting that a paper changed."""
     found: list[Finding] = []
     if "_at_" in comparison.metric:  # none of the papers' figures is for texts longer than those of training
@@ -29,7 +29,7 @@ def findings(comparison: Comparison, language: str) -> list[Finding]:
     return found
 
 
-def published_order(comparison: Comparison) -> dict[str, list[Row]]:
+def published_order(comparison: ComparedRows) -> dict[str, list[Row]]:
     """The rows whose published score differs from their baseline's, by how our verdict stands to that."""
     found: dict[str, list[Row]] = {}
     for row in comparison.rows:

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.probes import sample_table
-from attnlab.analysis.records.own_metrics import stored_texts
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.wording import Words
 from attnlab.errors import UserError
 from attnlab.files import read_json
+from attnlab.metrics.own_metrics import stored_texts
 from attnlab.runs.records import INPUTS
+from attnlab.runs.stored_run import StoredRun
 
 EXAMPLES = 3
 
@@ -21,7 +21,7 @@ class Samples:
     examples: list[list[tuple[str, str]]]  # for each, lines of a label and a text
 
 
-def samples(comparison: Comparison, words: Words) -> Samples | None:
+def samples(comparison: ComparedRows, words: Words) -> Samples | None:
     if found := _with_references(_contrasting(comparison), words):
         return found
     if not (table := sample_table(comparison, words)):
@@ -32,7 +32,7 @@ def samples(comparison: Comparison, words: Words) -> Samples | None:
     return Samples(words["samples.probes"], examples)
 
 
-def _contrasting(comparison: Comparison) -> list[Row]:
+def _contrasting(comparison: ComparedRows) -> list[Row]:
     """The baseline, and the best and the worst on validation."""
     ranking = comparison.rankings[0] if comparison.rankings else []
     baseline = [row for row in ranking if row.verdict == "baseline"][:1]
@@ -54,7 +54,7 @@ def _with_references(rows: list[Row], words: Words) -> Samples | None:
     return Samples(words["samples.test" if inputs else "samples.no inputs"], examples)
 
 
-def _inputs(run: Run) -> list[str]:
+def _inputs(run: StoredRun) -> list[str]:
     """Older runs did not keep them."""
     with suppress(UserError, TypeError):
         return [str(text) for text in read_json(run.folder / INPUTS)]

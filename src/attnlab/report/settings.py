@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Words
 from attnlab.config.build import show
 from attnlab.report.experiments import Experiment
 from attnlab.report.facts import of_plugins
+from attnlab.runs.stored_run import StoredRun
 
 COLUMNS_A_TABLE = 3
 # The section on data gives these.
@@ -40,7 +40,7 @@ def settings_tables(experiments: list[Experiment], words: Words) -> list[Table]:
 
 @dataclass
 class _Description:
-    run: Run
+    run: StoredRun
     words: Words
     covered: set[str] = field(default_factory=set)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.records.run import Run
 from attnlab.errors import UserError
 from attnlab.runs.code import git
 from attnlab.runs.records import CODE, PATCH
+from attnlab.runs.stored_run import StoredRun
 from attnlab.source.fingerprint import has_fingerprint
 from attnlab.source.snapshot import PACKAGE, sources
 
@@ -23,7 +23,7 @@ class Checkout:
     patch: str  # the edits to the code, where the run kept them
 
     @classmethod
-    def of(cls, run: Run) -> "Checkout":
+    def of(cls, run: StoredRun) -> "Checkout":
         where = run.record.get("environment") or {}
         commit = str(where.get("commit"))
         known = commit if re.fullmatch(r"[0-9a-f]+", commit) else None
@@ -44,7 +44,7 @@ class Checkout:
 
 @dataclass
 class Version:
-    runs: list[Run]  # the oldest first
+    runs: list[StoredRun]  # the oldest first
     _texts: dict[str, str | None] = field(default_factory=dict)
 
     @property
@@ -84,12 +84,12 @@ class Version:
             return False
 
 
-def versions(runs: list[Run]) -> list[Version]:
+def versions(runs: list[StoredRun]) -> list[Version]:
     """The oldest first."""
     return [Version(same) for same in grouped(sorted(runs, key=lambda run: run.started), lambda run: run.code)]
 
 
-def stored_text(run: Run, name: str) -> str | None:
+def stored_text(run: StoredRun, name: str) -> str | None:
     """A file of the run's `code/` folder."""
     stored = (run.folder / CODE).resolve()
     path = (stored / name).resolve()

@@ -3,13 +3,13 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.discover import compare, warn_of_other_metrics
 from attnlab.analysis.records.collect import Collection, collect
 from attnlab.analysis.records.filters import select
-from attnlab.analysis.records.own_metrics import add_own_metrics
 from attnlab.errors import UserError
 from attnlab.messages import invocation
+from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.report.document import project_files, references
 from attnlab.report.experiments import choose
 from attnlab.report.folder import Folder
@@ -22,7 +22,7 @@ class Report:
     request: Request
     folder: Folder
     found: Collection
-    comparisons: list[Comparison]
+    comparisons: list[ComparedRows]
     kept: list[str]  # the prose files that the user has edited
 
 

@@ -10,25 +10,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.discover import sweep_tables
 from attnlab.analysis.compare.rounds import round_ends
-from attnlab.analysis.compare.tuning import TUNING_SEED
 from attnlab.analysis.records.collect import Collection
-from attnlab.analysis.records.own_metrics import add_own_metrics
-from attnlab.analysis.records.run import Run, parse_run, parse_sweep
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
 from attnlab.job.plan import Job, Planner, clear_the_way
+from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.runs.stored_run import StoredRun, parse_run
+from attnlab.runs.stored_sweep import parse_sweep
 from attnlab.sweeps.cells import cell_name, compose_cell
 from attnlab.sweeps.grid import Cell, Grid
 from attnlab.sweeps.matching import match
 from attnlab.sweeps.outlook import Outlook, outlook
 from attnlab.sweeps.record import PlannedRow, record_sweep, sweep_record
 from attnlab.sweeps.tuning import check_tuned_key, plan_trials
+from attnlab.verdicts.tuning import TUNING_SEED
 
 log = logging.getLogger("attnlab")
 
@@ -45,8 +46,8 @@ class AdaptiveSweep:
         self.grid = replace(grid, compared=self._compared(grid))
         self.outputs, self.is_dry = first[0][1].folder.parent.parent, first[0][1].config.dry_run
         self.jobs: dict[Path, Job] = {}  # all that were asked for, by folder
-        self.ended: dict[str, Run] = {}  # by id
-        self.tables: list[Comparison] = []
+        self.ended: dict[str, StoredRun] = {}  # by id
+        self.tables: list[ComparedRows] = []
         self.folder: Path | None = None  # of the sweep's record
         self._given: set[Path] = set()
 

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
 
-from attnlab.analysis.records.run import MATCHED, Match
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
 from attnlab.files import digest, read_json, write_json
 from attnlab.job.plan import Job
+from attnlab.runs.stored_sweep import MATCHED, Match
 from attnlab.sweeps.grid import takes_effect
 
 Compose = Callable[[dict[str, Any]], Composed]  # the row, with some more keys

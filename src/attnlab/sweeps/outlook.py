@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.rounds import round_ends
-from attnlab.analysis.compare.tuning import MOST_VALUES
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.errors import counted
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.sweeps.grid import Grid
 from attnlab.sweeps.record import PlannedRow
+from attnlab.verdicts.tuning import MOST_VALUES
 
 FEWEST_VALUES = 3  # a best one, and a worse one on each side
 
@@ -22,7 +22,7 @@ class Outlook:
     in_series: int = 0  # of the runs that are not planned yet, the most that must each wait for the one before
 
 
-def outlook(tables: list[Comparison], planned: dict[Row, PlannedRow], ended: set[str], grid: Grid) -> Outlook:
+def outlook(tables: list[ComparedRows], planned: dict[Row, PlannedRow], ended: set[str], grid: Grid) -> Outlook:
     ends, in_series = round_ends(grid.options.max_seeds), 0
     first = ENOUGH_SEEDS if grid.is_auto else len(grid.values["seed"])
     waiting = [row for table in tables for row in table.rows if row.outcome and row.outcome.state == "waiting"]
@@ -67,6 +67,6 @@ def _stage(row: Row, plan: PlannedRow, ended: set[str], is_open: bool) -> str:
     return f"{counted(done, 'seed')}, {'waiting' if is_open else row.verdict or 'done'}"
 
 
-def _so_far(row: Row, table: Comparison) -> str:
+def _so_far(row: Row, table: ComparedRows) -> str:
     difference, low, high = show_difference(row, table.metric)
     return f"{difference} {table.metric}{f' ({low} … {high})' if low else ''}" if difference else ""

@@ -9,13 +9,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from attnlab.analysis.records.run import Match, Trials
 from attnlab.config.overrides import command_line
 from attnlab.errors import UserError
 from attnlab.files import digest, write_json
 from attnlab.job.plan import ONCE_ONLY, Job
 from attnlab.messages import invocation
 from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, read_record
+from attnlab.runs.stored_sweep import Match, Trials
 from attnlab.sweeps.grid import Grid, arguments_of
 from attnlab.sweeps.name import readable_name, short_name
 

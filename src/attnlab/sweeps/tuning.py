@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attnlab.analysis.compare.tuning import MOST_VALUES
-from attnlab.analysis.records.run import MATCHED, Trials
 from attnlab.config.build import show
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import UserError, suggest
+from attnlab.runs.stored_sweep import MATCHED, Trials
 from attnlab.sweeps.grid import takes_effect
 from attnlab.sweeps.matching import Compose
+from attnlab.verdicts.tuning import MOST_VALUES
 
 
 def check_tuned_key(key: str, config: RunConfig, swept: tuple[str, ...], is_matched: bool) -> None:

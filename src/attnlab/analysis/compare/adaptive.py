@@ -3,12 +3,13 @@
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.compare.pooling import Metric, make_row
 from attnlab.analysis.compare.rounds import Score
-from attnlab.analysis.compare.tuning import search
 from attnlab.analysis.records.collect import Collection
-from attnlab.analysis.records.run import Run, Sweep, SweepRow, Trials
+from attnlab.runs.stored_run import StoredRun
+from attnlab.runs.stored_sweep import StoredSweep, SweepRow, Trials
+from attnlab.verdicts.tuning import search
 
 
-def adaptive_rows(sweep: Sweep, found: Collection, metric_of: Metric, tuned_by: Metric) -> list[Row]:
+def adaptive_rows(sweep: StoredSweep, found: Collection, metric_of: Metric, tuned_by: Metric) -> list[Row]:
     damaged = {folder.name for folder in found.damaged}
     rows = []
     for asked in sweep.rows:
@@ -30,10 +31,10 @@ def adaptive_rows(sweep: Sweep, found: Collection, metric_of: Metric, tuned_by: 
     return rows
 
 
-def _current_runs(sweep: Sweep, asked: SweepRow, found: Collection) -> list[Run]:
+def _current_runs(sweep: StoredSweep, asked: SweepRow, found: Collection) -> list[StoredRun]:
     """Seeds from an earlier list count too, if they are of the same version. Rounds name all the runs that they use."""
 
-    def version(run: Run) -> tuple[object, ...]:
+    def version(run: StoredRun) -> tuple[object, ...]:
         return run.group, sweep.pools_code or (run.code, run.parts)
 
     every = [found.runs[cell.run] for cell in sweep.cells if cell.labels == asked.labels and cell.run in found.runs]

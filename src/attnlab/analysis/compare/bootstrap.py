@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from attnlab import registry
-from attnlab.analysis.compare.comparison import Comparison
-from attnlab.analysis.records.own_metrics import stored_texts
-from attnlab.analysis.records.run import Run
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.errors import UserError
 from attnlab.metrics import score
+from attnlab.metrics.own_metrics import stored_texts
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.runs.stored_run import StoredRun
 
 RESAMPLES = 1000
 
@@ -27,7 +27,7 @@ class Counts:
     score: Callable[[np.ndarray], float]
 
 
-def add_test_set_noise(comparison: Comparison) -> None:
+def add_test_set_noise(comparison: ComparedRows) -> None:
     """For rows with too few seeds. Each side's score on a resample is its mean over seeds."""
     resampled: dict[str, np.ndarray | None] = {}
     for row in comparison.rows:
@@ -43,7 +43,7 @@ def add_test_set_noise(comparison: Comparison) -> None:
             row.test_set_noise = float(low), float(high)
 
 
-def _resampled_scores(run: Run, metric: str) -> np.ndarray | None:
+def _resampled_scores(run: StoredRun, metric: str) -> np.ndarray | None:
     """None unless the stored predictions give the recorded score again: a loss, for one, does not follow from them."""
     texts, recorded = stored_texts(run, "test"), run.figures.get(f"test_{metric}")
     counts = _counts(run, metric, *texts) if texts else None
@@ -56,7 +56,7 @@ def _resampled_scores(run: Run, metric: str) -> np.ndarray | None:
     return np.array([counts.score(times) for times in times_drawn])
 
 
-def _counts(run: Run, metric: str, predictions: list[str], references: list[str]) -> Counts | None:
+def _counts(run: StoredRun, metric: str, predictions: list[str], references: list[str]) -> Counts | None:
     if run.classifies and metric in ("accuracy", "macro_f1"):
         numbers = {label: number for number, label in enumerate(dict.fromkeys(predictions + references))}
         chosen, true = (np.array([numbers[text] for text in texts], dtype=int) for texts in (predictions, references))

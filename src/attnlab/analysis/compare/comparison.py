@@ -9,9 +9,10 @@ from typing import Any
 from attnlab.analysis.compare.equal_loss import EqualLoss, time_to_equal_loss
 from attnlab.analysis.compare.rounds import Outcome
 from attnlab.analysis.compare.stats import Summary, TTest
-from attnlab.analysis.compare.tuning import Search
-from attnlab.analysis.records.run import Labels, Match, Run, Sweep
 from attnlab.config.build import show
+from attnlab.runs.stored_run import Labels, StoredRun
+from attnlab.runs.stored_sweep import Match, StoredSweep
+from attnlab.verdicts.tuning import Search
 
 TIMES = ("tokens_per_second", "train_seconds")
 TO_EQUAL_LOSS = "seconds_to_equal_loss"
@@ -23,7 +24,7 @@ class Row:
     """A variant: runs that differ in seed alone."""
 
     labels: Labels
-    runs: list[Run]  # whatever their status; one per seed
+    runs: list[StoredRun]  # whatever their status; one per seed
     absent: list[str] = field(default_factory=list)  # `not started` or `damaged` for each cell without a run
     name: str = ""  # in sentences and legends
     style: int = 0  # the number of its colour, marker and dashes
@@ -47,12 +48,12 @@ class Row:
     # With sweep.tune and sweep.match
     adjusted: Labels = field(default_factory=dict)  # the values that they chose
     search: Search | None = None
-    trials: dict[float, Run] = field(default_factory=dict)  # by the value tried
+    trials: dict[float, StoredRun] = field(default_factory=dict)  # by the value tried
     tuned_by: str = ""  # a metric
     match: Match | None = None
 
     @property
-    def finished(self) -> list[Run]:
+    def finished(self) -> list[StoredRun]:
         return [run for run in self.runs if run.status == "finished"]
 
     @property
@@ -86,13 +87,13 @@ class Row:
 
 
 @dataclass(eq=False)
-class Comparison:
+class ComparedRows:
     name: str  # its folder under results/; unique
     kind: str  # `sweep`, `singles` (runs launched one by one), `code` (a sweep across code versions), `leaderboard`
     columns: list[str]  # the keys of each row's labels
     rows: list[Row]
     metric: str  # verdicts are on `test_<metric>`, choices on `validation_<metric>`
-    sweep: Sweep | None = None
+    sweep: StoredSweep | None = None
     compared: str | None = None  # the column whose values are tested against the baseline's
     chosen: str | None = None  # the column whose best value was picked for each variant
     discarded: list[Row] = field(default_factory=list)  # the rows that lost that pick
@@ -104,11 +105,11 @@ class Comparison:
     is_as_launched: bool = True  # False if its rounds were run for another metric or baseline
 
     @property
-    def tuning_runs(self) -> list[Run]:
+    def tuning_runs(self) -> list[StoredRun]:
         return list({run.id: run for row in self.rows for run in row.trials.values()}.values())
 
     @property
-    def every_run(self) -> list[Run]:
+    def every_run(self) -> list[StoredRun]:
         return self.runs + self.tuning_runs
 
     @cached_property
@@ -120,7 +121,7 @@ class Comparison:
         return "better" if (difference < 0) == (self.direction == "lower") else "worse"
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[StoredRun]:
         return list({run.id: run for row in self.rows for run in row.runs}.values())
 
     @property
@@ -188,7 +189,7 @@ class Comparison:
             return fmean(seconds) if seconds else None
         return (Row(row.labels, self._timed(row)) if name in TIMES else row).mean(name)
 
-    def _timed(self, row: Row) -> list[Run]:
+    def _timed(self, row: Row) -> list[StoredRun]:
         """Times count only the runs of the commonest machine, as others would not compare."""
         return [run for run in row.finished if run.machine == self.machines[0]]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from attnlab.analysis.compare.adaptive import adaptive_rows
 from attnlab.analysis.compare.bootstrap import add_test_set_noise
-from attnlab.analysis.compare.comparison import UNUSED, Comparison, Row, describe
+from attnlab.analysis.compare.comparison import UNUSED, ComparedRows, Row, describe
 from attnlab.analysis.compare.naming import choose_styles, name_folders, name_rows
 from attnlab.analysis.compare.pooling import (
     Metric,
@@ -25,21 +25,22 @@ from attnlab.analysis.compare.rounds import default_margin
 from attnlab.analysis.compare.verdicts import comparable_columns, judge, keep_best
 from attnlab.analysis.records.collect import Collection, collect_sweep
 from attnlab.analysis.records.filters import matches
-from attnlab.analysis.records.own_metrics import add_own_metrics
-from attnlab.analysis.records.run import MATCHED, Run, Sweep
 from attnlab.config.build import show
 from attnlab.errors import UserError, suggest
 from attnlab.files import digest
+from attnlab.metrics.own_metrics import add_own_metrics
+from attnlab.runs.stored_run import StoredRun
+from attnlab.runs.stored_sweep import MATCHED, StoredSweep
 
 log = logging.getLogger(__name__)
 
 
 def compare(
     found: Collection, metric: str | None = None, baseline: str | None = None, best_over: str | None = None
-) -> list[Comparison]:
+) -> list[ComparedRows]:
     """Every comparison, with its verdicts. An option applies wherever it can, and must apply somewhere."""
     metric_of = _chosen_metric(found.runs.values(), metric)
-    comparisons: list[Comparison] = []
+    comparisons: list[ComparedRows] = []
     for sweep in found.sweeps:
         if not metric and _lacks_study_metric(sweep, found):
             log.warning(
@@ -64,12 +65,12 @@ def compare(
     return _finished(comparisons, baseline)
 
 
-def warn_of_other_metrics(comparisons: list[Comparison], metric: str | None) -> None:
+def warn_of_other_metrics(comparisons: list[ComparedRows], metric: str | None) -> None:
     if metric and (others := [f"{each.name} uses {each.metric}" for each in comparisons if each.metric != metric]):
         log.warning(f"Some tables have no metric {metric}, so they keep their own: {', '.join(others)}.")
 
 
-def of_runs(runs: list[Run], metric: str | None, baseline: str | None) -> Comparison:
+def of_runs(runs: list[StoredRun], metric: str | None, baseline: str | None) -> ComparedRows:
     """Any runs, in one table. The first one's variant is the baseline, unless another is named."""
     metric_of = _chosen_metric(runs, metric)
     rows = [make_row({}, pool, metric_of(runs)) for pool in pools(runs)]
@@ -80,10 +81,10 @@ def of_runs(runs: list[Run], metric: str | None, baseline: str | None) -> Compar
             row.labels = {"variant": "baseline" if row is rows[0] else describe(own or row.labels)}
         columns = ["variant"]
     named = baseline or next((f"{key}={show(rows[0].labels[key])}" for key in columns), None)
-    return _finished([Comparison("runs", "singles", columns, rows, metric_of(runs))], named)[0]
+    return _finished([ComparedRows("runs", "singles", columns, rows, metric_of(runs))], named)[0]
 
 
-def _finished(comparisons: list[Comparison], baseline: str | None) -> list[Comparison]:
+def _finished(comparisons: list[ComparedRows], baseline: str | None) -> list[ComparedRows]:
     """With verdicts, names and styles."""
     used = [_decide(comparison, baseline) for comparison in comparisons]
     if baseline and not any(used):
@@ -99,7 +100,7 @@ def _finished(comparisons: list[Comparison], baseline: str | None) -> list[Compa
     return comparisons
 
 
-def of_one_sweep(folder: Path) -> list[Comparison]:
+def of_one_sweep(folder: Path) -> list[ComparedRows]:
     """The tables of the sweep whose record is in `folder`."""
     found = collect_sweep(folder)
     if named := found.sweeps and found.sweeps[0].record.get("metric"):
@@ -107,7 +108,7 @@ def of_one_sweep(folder: Path) -> list[Comparison]:
     return [each for each in compare(found) if each.kind == "sweep"]
 
 
-def sweep_tables(sweep: Sweep, found: Collection) -> list[Comparison]:
+def sweep_tables(sweep: StoredSweep, found: Collection) -> list[ComparedRows]:
     """A sweep's own tables as `compare` judges them, even before any run has started. The launcher steers by them."""
     comparisons = [each for each in _of_sweep(sweep, found, _study_metric(sweep, found)) if each.kind == "sweep"]
     for comparison in comparisons:
@@ -116,7 +117,7 @@ def sweep_tables(sweep: Sweep, found: Collection) -> list[Comparison]:
     return comparisons
 
 
-def _chosen_metric(every: ValuesView[Run] | list[Run], metric: str | None) -> Metric:
+def _chosen_metric(every: ValuesView[StoredRun] | list[StoredRun], metric: str | None) -> Metric:
     """The user's metric in the tasks that have it, and each task's own elsewhere."""
     scored = {name[5:] for run in every for name in run.figures if name.startswith("test_")}
     if metric and metric not in scored:
@@ -132,20 +133,20 @@ def _chosen_metric(every: ValuesView[Run] | list[Run], metric: str | None) -> Me
     return lambda runs: metric if metric and runs[0].config["task"] in tasks else runs[0].metric
 
 
-def _lacks_study_metric(sweep: Sweep, found: Collection) -> bool:
+def _lacks_study_metric(sweep: StoredSweep, found: Collection) -> bool:
     named = sweep.record.get("metric")
     every = [found.runs.get(cell.run) for cell in sweep.cells] + [found.tuning.get(id) for id in sweep.tuning_runs]
     runs = [run for run in every if run and run.status == "finished"]
     return bool(named) and not all(f"test_{named}" in run.figures and run.direction(str(named)) for run in runs)
 
 
-def _study_metric(sweep: Sweep, found: Collection) -> Metric:
+def _study_metric(sweep: StoredSweep, found: Collection) -> Metric:
     """The one that the study names, unless typed keys took it from some runs. Else the task's own."""
     named = None if _lacks_study_metric(sweep, found) else sweep.record.get("metric")
     return lambda runs: str(named or runs[0].metric)
 
 
-def _of_sweep(sweep: Sweep, found: Collection, metric_of: Metric) -> Iterator[Comparison]:
+def _of_sweep(sweep: StoredSweep, found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
     """One table, or one per metric in a sweep over tasks; each followed by its comparison of code versions."""
     own_metric = _study_metric(sweep, found)
     every = sweep_rows(sweep, found, metric_of)
@@ -156,7 +157,7 @@ def _of_sweep(sweep: Sweep, found: Collection, metric_of: Metric) -> Iterator[Co
         name = sweep.name if len(metrics) == 1 else f"{sweep.name}-{metric}"
         versions, rows = ([row for row in each if known.get(row, metrics[0]) == metric] for each in (every, current))
         by_code = _of_code_versions(f"{name}-code", versions, metric, sweep)
-        table = Comparison(name, "sweep", list(sweep.axes), rows, metric, sweep)
+        table = ComparedRows(name, "sweep", list(sweep.axes), rows, metric, sweep)
         if not sweep.is_adaptive:
             table.rows = without_earlier_plugins(rows)
         shown = {run.parts for run in table.every_run}
@@ -175,7 +176,7 @@ def _of_sweep(sweep: Sweep, found: Collection, metric_of: Metric) -> Iterator[Co
         yield from by_code
 
 
-def _of_code_versions(name: str, versions: list[Row], metric: str, sweep: Sweep) -> list[Comparison]:
+def _of_code_versions(name: str, versions: list[Row], metric: str, sweep: StoredSweep) -> list[ComparedRows]:
     """Before and after an edit, for each variant that has both."""
     rows = [Row(dict(row.labels), row.runs, row.absent) for row in versions if row.runs]
     has_plugins = any(row.runs[0].parts for row in rows)
@@ -193,10 +194,10 @@ def _of_code_versions(name: str, versions: list[Row], metric: str, sweep: Sweep)
         if len(each) > 1
         for row in sorted(each, key=lambda row: min(run.started for run in row.runs))
     ]
-    return [Comparison(name, "code", columns, both, metric, sweep)] if both else []
+    return [ComparedRows(name, "code", columns, both, metric, sweep)] if both else []
 
 
-def _without_lone_baselines(whole: Comparison, sweep: Sweep) -> Comparison:
+def _without_lone_baselines(whole: ComparedRows, sweep: StoredSweep) -> ComparedRows:
     """Code that ran the baseline alone compares nothing in the sweep's table. The comparison of versions has it."""
     if whole.columns != [*sweep.axes, "code"] or not all(row.runs for row in whole.rows):
         return whole
@@ -212,7 +213,7 @@ def _without_lone_baselines(whole: Comparison, sweep: Sweep) -> Comparison:
     return replace(whole, columns=add_columns(rows, list(sweep.axes)), rows=rows, other_code=other_code)
 
 
-def _of_singles(found: Collection, metric_of: Metric) -> Iterator[Comparison]:
+def _of_singles(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
     """Variants that differ in one setting or in the code alone, where one at least belongs to no sweep's grid."""
     in_sweeps: dict[tuple[str, str, str], set[int]] = {}
     for index, sweep in enumerate(found.sweeps):
@@ -230,10 +231,10 @@ def _of_singles(found: Collection, metric_of: Metric) -> Iterator[Comparison]:
             continue
         edited = list(dict.fromkeys(describe(row.labels) for row in rows if row not in current))
         columns = add_columns(current, axes)
-        yield Comparison(name, "singles", columns, current, metric, edited=edited)
+        yield ComparedRows(name, "singles", columns, current, metric, edited=edited)
 
 
-def _families(every: list[list[Run]]) -> dict[tuple[str, frozenset[Any]], list[list[Run]]]:
+def _families(every: list[list[StoredRun]]) -> dict[tuple[str, frozenset[Any]], list[list[StoredRun]]]:
     """Pools filed under (a key, all their other settings), so that no pair of them needs to be looked at."""
     described = [
         pool[0].settings | {"code": pool[0].code, "test set": pool[0].data["fingerprints"].get("test")}
@@ -256,7 +257,7 @@ def _families(every: list[list[Run]]) -> dict[tuple[str, frozenset[Any]], list[l
     }
 
 
-def _leaderboards(found: Collection, metric_of: Metric) -> Iterator[Comparison]:
+def _leaderboards(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
     every = [make_row({}, pool, metric_of(pool)) for pool in pools(found.runs.values())]
     for rows in grouped(every, lambda row: (row.runs[0].corpus, row.runs[0].config["task"])):
         metric = metric_of(rows[0].runs)
@@ -268,14 +269,14 @@ def _leaderboards(found: Collection, metric_of: Metric) -> Iterator[Comparison]:
             boards.setdefault(evaluation, []).append(row)
         for board in boards.values():
             name = f"leaderboard-{board[0].runs[0].corpus}"
-            comparison = Comparison(name, "leaderboard", add_columns(board, []), board, metric)
+            comparison = ComparedRows(name, "leaderboard", add_columns(board, []), board, metric)
             for row in board:
                 row.labels |= {key: UNUSED for key in row.labels if not row.runs[0].uses(key)}
             comparison.rows = sorted(board, key=comparison.standing)
             yield comparison
 
 
-def _decide(comparison: Comparison, typed: str | None) -> bool:
+def _decide(comparison: ComparedRows, typed: str | None) -> bool:
     """Choose the compared column and its baseline, and judge. Returns whether the user's baseline applied."""
     columns = [] if comparison.kind == "leaderboard" else comparable_columns(comparison)
     columns = [key for key in columns if key == "code" or comparison.kind != "code"]

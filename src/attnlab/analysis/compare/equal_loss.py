@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from attnlab.analysis.records.history import read_series
-from attnlab.analysis.records.run import Run
+from attnlab.runs.stored_run import StoredRun
 
 RIVALS = ("model.architecture", "optimizer.name")  # runs are timed against each other where one of these differs
 
@@ -16,7 +16,7 @@ class EqualLoss:
     seconds: dict[str, float]  # by run id
 
 
-def time_to_equal_loss(runs: list[Run]) -> EqualLoss | None:
+def time_to_equal_loss(runs: list[StoredRun]) -> EqualLoss | None:
     """For finished runs of one machine. None unless their losses compare and each has its curve."""
     are_rivals = any(len({run.config.get(key) for run in runs}) > 1 for key in RIVALS)
     if not are_rivals or len({run.evaluation("loss") for run in runs}) > 1:

@@ -2,13 +2,13 @@
 
 import re
 
-from attnlab.analysis.compare.comparison import Comparison, Row
-from attnlab.analysis.compare.stats import Summary
+from attnlab.analysis.compare.comparison import ComparedRows, Row
+from attnlab.verdicts.stats import Summary
 
 AT_LENGTH = ("strict_match", "accuracy")  # the metrics that a diagnostic task gives at each length
 
 
-def length_metric(comparison: Comparison) -> str:
+def length_metric(comparison: ComparedRows) -> str:
     name = comparison.metric.partition("_at_")[0]
     return name if name in AT_LENGTH else AT_LENGTH[0]
 

@@ -5,7 +5,7 @@ from itertools import count
 from operator import attrgetter
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.short_names import short_names, usual_labels
 from attnlab.errors import UserError, suggest
 
@@ -16,7 +16,7 @@ RESERVED = re.compile(
 )
 
 
-def name_folders(comparisons: list[Comparison]) -> None:
+def name_folders(comparisons: list[ComparedRows]) -> None:
     """Safe on every system, and unique even where case is ignored."""
     taken: set[str] = set()
     for comparison in comparisons:
@@ -28,13 +28,13 @@ def name_folders(comparisons: list[Comparison]) -> None:
         comparison.name = name
 
 
-def short_name(comparison: Comparison) -> str:
+def short_name(comparison: ComparedRows) -> str:
     """With a hash in the place of a sweep's typed keys, as the first release named it."""
     sweep, name = comparison.sweep, comparison.name
     return sweep.short_name + name.removeprefix(sweep.name) if sweep and name.startswith(sweep.name) else name
 
 
-def named(comparisons: list[Comparison], name: str) -> list[Comparison]:
+def named(comparisons: list[ComparedRows], name: str) -> list[ComparedRows]:
     """The comparison that has this name or short name. Else all of a study, or all single runs that vary one key."""
     families = {each: _family(each) for each in comparisons}
     for name_of in (attrgetter("name"), short_name, families.get):
@@ -44,7 +44,7 @@ def named(comparisons: list[Comparison], name: str) -> list[Comparison]:
     raise UserError(f"There is no comparison {name}. {suggest(name, known)}")
 
 
-def _family(comparison: Comparison) -> str | None:
+def _family(comparison: ComparedRows) -> str | None:
     """Such as `assignment`, `assignment-code` or `multi30k-model.pe`."""
     if comparison.sweep:
         study = comparison.sweep.record.get("study")
@@ -52,7 +52,7 @@ def _family(comparison: Comparison) -> str | None:
     return comparison.name.rpartition("-")[0] if comparison.kind == "singles" else None
 
 
-def name_rows(comparison: Comparison) -> None:
+def name_rows(comparison: ComparedRows) -> None:
     """Of a leaderboard's many columns, a name has only those in which the row is unusual."""
     corpus = next((run.corpus for run in comparison.every_run), "")
     rows = comparison.rows + comparison.discarded
@@ -61,7 +61,7 @@ def name_rows(comparison: Comparison) -> None:
         row.name = name or corpus
 
 
-def choose_styles(comparisons: list[Comparison]) -> None:
+def choose_styles(comparisons: list[ComparedRows]) -> None:
     """A variant keeps the style that it had first, unless another in the same table has it."""
     known: dict[Any, int] = {}
     for comparison in comparisons:

@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.records.collect import Collection
-from attnlab.analysis.records.run import Labels, Run, Sweep
 from attnlab.config.resolve import RESPELT_BY
 from attnlab.files import digest
+from attnlab.runs.stored_run import Labels, StoredRun
+from attnlab.runs.stored_sweep import StoredSweep
 
 Item = TypeVar("Item")
-Metric = Callable[[list[Run]], str]  # by which these runs are judged
+Metric = Callable[[list[StoredRun]], str]  # by which these runs are judged
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -21,7 +22,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def pools(runs: Iterable[Run], across_code: bool = False) -> list[list[Run]]:
+def pools(runs: Iterable[StoredRun], across_code: bool = False) -> list[list[StoredRun]]:
     """Runs that differ in seed alone, no seed twice."""
     result = []
     for pool in grouped(runs, lambda run: (run.group, across_code or (run.code, run.parts))):
@@ -33,14 +34,14 @@ def pools(runs: Iterable[Run], across_code: bool = False) -> list[list[Run]]:
     return result
 
 
-def make_row(labels: Labels, runs: list[Run], metric: str) -> Row:
+def make_row(labels: Labels, runs: list[StoredRun], metric: str) -> Row:
     """A run whose score overflowed counts as diverged: leaving it out would flatter its variant."""
     names = (f"validation_{metric}", f"test_{metric}")
     overflowed = [run.id for run in runs if any(run.figures.get(name, 0) is None for name in names)]
     return Row(dict(labels), [replace(run, status="diverged") if run.id in overflowed else run for run in runs])
 
 
-def sweep_rows(sweep: Sweep, found: Collection, metric: Metric) -> list[Row]:
+def sweep_rows(sweep: StoredSweep, found: Collection, metric: Metric) -> list[Row]:
     """A row for each set of labels, and more where earlier code or recipes made runs under the same labels."""
     damaged = {folder.name for folder in found.damaged}
     latest = {id for row in sweep.rows for id in row.runs}
@@ -87,7 +88,7 @@ def add_columns(rows: list[Row], axes: list[str], across_code: bool = False, adj
     same_text &= not any(key.startswith("data.") for key in axes)
     columns = list(axes)
 
-    def add(key: str, value: Callable[[Run], Any], among: list[list[Row]]) -> None:
+    def add(key: str, value: Callable[[StoredRun], Any], among: list[list[Row]]) -> None:
         if any(len({value(_sample(row)) for row in group}) > 1 for group in among):
             columns.append(key)
             for row in rows:
@@ -119,9 +120,9 @@ def differing_settings(rows: list[Row]) -> list[str]:
     return [key for key in keys if len({run.settings.get(key, ...) for run in runs}) > 1]
 
 
-def _sample(row: Row) -> Run:
+def _sample(row: Row) -> StoredRun:
     return (row.finished or row.runs)[0]
 
 
-def _signature(run: Run) -> str:
+def _signature(run: StoredRun) -> str:
     return run.signatures.get("bleu", "")

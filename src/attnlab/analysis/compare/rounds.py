@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from attnlab.analysis.compare.stats import Paired, holm
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.verdicts.stats import Paired, holm
 
 # The seeds at the end of each round, and the level of its tests. Every look is a chance to be wrong, so the first
 # four levels add up to 0.05. The later rounds need a higher sweep.max_seeds, and add 0.005.

@@ -4,13 +4,13 @@ import math
 from statistics import fmean
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.rounds import LEVELS, Outcome, Score, differences, is_relative, on_test_scale, replay
 from attnlab.analysis.compare.stats import Paired, TTest
 from attnlab.runs.records import ENOUGH_SEEDS
 
 
-def settle(comparison: Comparison, max_seeds: int) -> None:
+def settle(comparison: ComparedRows, max_seeds: int) -> None:
     """Each row has its baseline already, and a verdict if it cannot be tested."""
     metric, margin = comparison.metric, comparison.margin
     tested = [(row, row.baseline) for row in comparison.rows if row.baseline and not row.verdict]
@@ -35,7 +35,7 @@ def settle(comparison: Comparison, max_seeds: int) -> None:
 
 
 def _describe(
-    comparison: Comparison, row: Row, outcome: Outcome, ours: dict[int, Score], theirs: dict[int, Score]
+    comparison: ComparedRows, row: Row, outcome: Outcome, ours: dict[int, Score], theirs: dict[int, Score]
 ) -> None:
     found = differences(ours, theirs, outcome.seeds)
     row.pairs, row.level, row.p_adjusted = len(found), LEVELS[outcome.seeds], outcome.p_adjusted

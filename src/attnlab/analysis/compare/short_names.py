@@ -3,7 +3,7 @@
 from collections import Counter
 
 from attnlab.analysis.compare.comparison import UNUSED, describe
-from attnlab.analysis.records.run import Labels
+from attnlab.runs.stored_run import Labels
 
 MOST_KEYS = 3
 

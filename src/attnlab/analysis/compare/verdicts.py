@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.settling import settle
 from attnlab.analysis.compare.stats import TTest, holm, welch
@@ -12,7 +12,7 @@ from attnlab.runs.records import ENOUGH_SEEDS
 FIRST_LOOK, LATER_LOOK = 0.05, 0.01
 
 
-def keep_best(comparison: Comparison, key: str) -> None:
+def keep_best(comparison: ComparedRows, key: str) -> None:
     """Leave each variant only its best value of `key`, chosen on validation."""
     others = [column for column in comparison.columns if column != key]
     kept: set[Row] = set()
@@ -24,7 +24,7 @@ def keep_best(comparison: Comparison, key: str) -> None:
     comparison.rows = [row for row in comparison.rows if row in kept]
 
 
-def comparable_columns(comparison: Comparison) -> list[str]:
+def comparable_columns(comparison: ComparedRows) -> list[str]:
     """The columns that vary. Those whose values were scored alike come first: corpora, say, cannot be compared.
 
     A study's variants come before the keys of its grid, which give the conditions under which they are compared.
@@ -40,7 +40,7 @@ def comparable_columns(comparison: Comparison) -> list[str]:
     )
 
 
-def judge(comparison: Comparison, baseline_value: Any) -> None:
+def judge(comparison: ComparedRows, baseline_value: Any) -> None:
     """Give each row its verdict against the row of its stratum whose compared column has `baseline_value`."""
     for stratum in comparison.strata if comparison.compared else []:
         baseline = next((row for row in stratum if row.labels[str(comparison.compared)] == baseline_value), None)
@@ -56,7 +56,7 @@ def judge(comparison: Comparison, baseline_value: Any) -> None:
             row.verdict = "sees the future" if row.sees_future else "diverged"
 
 
-def _why_untested(comparison: Comparison, row: Row, baseline: Row | None) -> str:
+def _why_untested(comparison: ComparedRows, row: Row, baseline: Row | None) -> str:
     if baseline is None:
         return "no baseline" if row.runs else "too few seeds"
     if row.ids & baseline.ids:
@@ -68,7 +68,7 @@ def _why_untested(comparison: Comparison, row: Row, baseline: Row | None) -> str
     return "sees the future" if row.sees_future else ""
 
 
-def _judge_listed_seeds(comparison: Comparison) -> None:
+def _judge_listed_seeds(comparison: ComparedRows) -> None:
     """Welch's test. A row that got no more seeds is judged as at the first look, whatever was added to other rows."""
     score = f"test_{comparison.metric}"
     pairs = [(row, row.baseline) for row in comparison.rows if row.baseline and not row.verdict]
@@ -89,7 +89,7 @@ def _judge_listed_seeds(comparison: Comparison) -> None:
                 row.verdict = comparison.better_or_worse(row.difference)
 
 
-def _at_first_look(comparison: Comparison, row: Row) -> Row:
+def _at_first_look(comparison: ComparedRows, row: Row) -> Row:
     """The row itself, unless seeds were added to it."""
     if comparison.sweep:
         runs = [run for run in row.runs if run.seed in comparison.sweep.first_seeds]

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from attnlab.analysis.page.run_views import run_data, run_views
-from attnlab.analysis.page.section import Section
+from attnlab.analysis.page.section import PageSection
 from attnlab.analysis.records.collect import Collection
 from attnlab.analysis.records.frame import run_rows
 from attnlab.analysis.tables.findings import unscored
@@ -38,7 +38,9 @@ TEMPLATES.filters |= {
 }
 
 
-def documents(found: Collection, sections: list[Section], conditions: list[str], with_curves: bool) -> dict[str, bytes]:
+def documents(
+    found: Collection, sections: list[PageSection], conditions: list[str], with_curves: bool
+) -> dict[str, bytes]:
     """By path within the results folder."""
     views = run_views(found, sections)
     context = {
@@ -61,7 +63,7 @@ def documents(found: Collection, sections: list[Section], conditions: list[str],
     return files | {path: text.encode(errors="backslashreplace") for path, text in texts.items()}
 
 
-def html_fragment(section: Section) -> str:
+def html_fragment(section: PageSection) -> str:
     """For a notebook."""
     return TEMPLATES.get_template("fragment.html").render(section=section)
 
@@ -73,7 +75,7 @@ def census(found: Collection) -> str:
     return f"{counted(len(found.runs), 'run')}: {', '.join(parts)}."
 
 
-def _latex(section: Section) -> str:
+def _latex(section: PageSection) -> str:
     floats = [
         latex_table(table, f"{section.title}. {table.caption}.", section.notes if table.name == "scores" else [])
         for table in section.tables

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.page.section import Section
+from attnlab.analysis.page.section import PageSection
 from attnlab.analysis.records.collect import Collection
 from attnlab.analysis.records.history import read_names, read_series
-from attnlab.analysis.records.run import COSTS, HELD_OUT, Run
 from attnlab.analysis.tables.commands import run_commands
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.repeating import code_change
 from attnlab.analysis.tables.wording import ENGLISH, figure_name
 from attnlab.config.build import show
+from attnlab.runs.stored_run import COSTS, HELD_OUT, StoredRun
 
 POINTS, FEWEST_POINTS, MOST_POINTS = 500_000, 20, 400  # in the whole page, then in one curve
 COST_NAMES = ENGLISH | {"total_seconds": "total time (s)", "peak_memory_mb": "peak memory (MB)"}
@@ -28,7 +28,7 @@ CAUSES = {
 
 @dataclass
 class RunView:
-    run: Run  # as the tables count it, where an overflowed score makes it diverged
+    run: StoredRun  # as the tables count it, where an overflowed score makes it diverged
     name: str
     places: list[tuple[str, str]] = field(default_factory=list)  # the name and the title of each comparison it is in
 
@@ -38,7 +38,7 @@ class RunView:
         return "" if self.run.status == "finished" else str(self.run.record.get("error") or CAUSES[self.run.status])
 
 
-def run_views(found: Collection, sections: list[Section]) -> dict[str, RunView]:
+def run_views(found: Collection, sections: list[PageSection]) -> dict[str, RunView]:
     """By id. A run is named after its first row, and leaderboards come last."""
     views: dict[str, RunView] = {}
     for section in sections:
@@ -66,7 +66,7 @@ def run_data(views: dict[str, RunView], with_curves: bool) -> list[dict[str, Any
     return data
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(run: StoredRun) -> dict[str, Any]:
     keys = [key for key in run.config if not key.startswith("corpus.") and key != "seed"]
     return {
         "settings": {key: show(run.value(key)) for key in run.settings},
@@ -96,7 +96,7 @@ def _run(view: RunView, command: str, points: int | None) -> dict[str, Any]:
     }
 
 
-def _facts(run: Run) -> dict[str, str]:
+def _facts(run: StoredRun) -> dict[str, str]:
     hardware, device, threads, *_ = run.machine
     rows = ", ".join(f"{count:,} {split}" for split, count in run.data["rows"].items())
     flags = "".join(f" ({flag})" for flag in ("synthetic", "subset") if run.data.get(flag))
@@ -119,7 +119,7 @@ def _cost(value: float | None) -> str:
     return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _curves(run: Run, points: int) -> list[dict[str, Any]]:
+def _curves(run: StoredRun, points: int) -> list[dict[str, Any]]:
     """Every value in metrics.jsonl. A long curve keeps the lowest and the highest point of each stretch."""
     curves = []
     names = [name for name in read_names(run.folder) if name not in ("step", "epoch", "seconds")]

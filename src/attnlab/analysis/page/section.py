@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import Advice, advice, commands
@@ -19,8 +19,8 @@ VERDICTS_FIRST = ("better", "equivalent", "worse", "unclear")
 
 
 @dataclass
-class Section:
-    comparison: Comparison
+class PageSection:
+    comparison: ComparedRows
     title: str
     question: str
     findings: list[str]
@@ -49,10 +49,10 @@ class Section:
         return grouped(rows, lambda row: row.verdict)
 
 
-def make_section(comparison: Comparison, with_plots: bool) -> Section:
+def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
     advised = advice(comparison) or Advice([], [])
     found, change = findings.findings(comparison), code_change(comparison.runs)
-    section = Section(
+    section = PageSection(
         comparison,
         title=findings.title(comparison).say(),
         question=comparison.question,

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from attnlab.analysis.compare.discover import of_one_sweep
-from attnlab.analysis.page.section import Section, make_section
+from attnlab.analysis.page.section import PageSection, make_section
 from attnlab.analysis.tables.markup import plain
 from attnlab.analysis.tables.tables import Column
 from attnlab.errors import counted
@@ -24,7 +24,7 @@ def print_answer(sweep: Path) -> None:
     print_sections([make_section(comparison, with_plots=False) for comparison in of_one_sweep(sweep)])
 
 
-def print_sections(sections: list[Section]) -> None:
+def print_sections(sections: list[PageSection]) -> None:
     """The newest comparisons, with the very newest last, where the eye is. Leaderboards only if there is no other."""
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     shown = [section for section in sections if section.comparison.kind != "leaderboard"] or sections
@@ -46,7 +46,7 @@ def print_sections(sections: list[Section]) -> None:
         console.print(f"\nThe results page also has {counted(len(shown) - MOST_SECTIONS, 'older comparison')}.")
 
 
-def _print_table(console: Console, section: Section, columns: list[Column]) -> None:
+def _print_table(console: Console, section: PageSection, columns: list[Column]) -> None:
     """Never wrapped or cut, which would spoil its numbers. A narrow terminal does without the validation score."""
     width = sum(2 + max(map(cell_len, [column.header, *column.cells])) for column in columns)
     if console.is_terminal and width > console.width and section.comparison.kind != "leaderboard":

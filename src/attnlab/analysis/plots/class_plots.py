@@ -4,18 +4,18 @@ import logging
 
 import numpy as np
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.plots.panels import Drawn, by_stratum, grid, panels, short_name
 from attnlab.analysis.plots.style import label, look
 from attnlab.analysis.records.confusion import summed_confusion
-from attnlab.analysis.records.run import HELD_OUT
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.wording import Message, Words, figure_name
+from attnlab.runs.stored_run import HELD_OUT
 
 log = logging.getLogger(__name__)
 
 
-def bars(comparison: Comparison, words: Words) -> Drawn:
+def bars(comparison: ComparedRows, words: Words) -> Drawn:
     """From zero, which suits a share. The comparison plot is the one that shows small differences."""
     if comparison.metric not in ("accuracy", "macro_f1") or len(comparison.rankings) != 1:
         return
@@ -39,7 +39,7 @@ def bars(comparison: Comparison, words: Words) -> Drawn:
         yield name, Message("plot.bars", {"metric": comparison.metric}), figure
 
 
-def confusion(comparison: Comparison, words: Words) -> Drawn:
+def confusion(comparison: ComparedRows, words: Words) -> Drawn:
     """Of the variant that is best on validation."""
     for number, row in enumerate(comparison.winners, 1):
         if not row.finished[0].classifies:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.panels import Drawn, by_stratum, panels, row_legend
 from attnlab.analysis.plots.style import log_scale_if_wide, look
 from attnlab.analysis.records.history import read_series
@@ -15,12 +15,12 @@ from attnlab.analysis.tables.wording import Message, Words, figure_name
 BATCH_KEYS = ("train.batch_size", "train.batch_tokens", "train.accumulate")
 
 
-def learning_curves(comparison: Comparison, words: Words) -> Drawn:
+def learning_curves(comparison: ComparedRows, words: Words) -> Drawn:
     keys = dict.fromkeys(["train_loss", "validation_loss", f"validation_{comparison.metric}"])
     return _curves(comparison, words, "curves", list(keys))
 
 
-def optimization(comparison: Comparison, words: Words) -> Drawn:
+def optimization(comparison: ComparedRows, words: Words) -> Drawn:
     return _curves(comparison, words, "optimization", ["lr", "grad_norm"])
 
 
@@ -38,7 +38,7 @@ def band(curves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray |
     return x, values.mean(axis=0), values.std(axis=0, ddof=1) if len(curves) > 1 else None
 
 
-def _curves(comparison: Comparison, words: Words, kind: str, keys: list[str]) -> Drawn:
+def _curves(comparison: ComparedRows, words: Words, kind: str, keys: list[str]) -> Drawn:
     for name, subtitle, rows in by_stratum(comparison, kind):
         x = x_axis(rows)
         # A variant with no finished run shows how far its runs came.

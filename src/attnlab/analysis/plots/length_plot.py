@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.lengths import by_length, length_metric, training_length
 from attnlab.analysis.plots.panels import Drawn, by_stratum, legend, panels, short_name
 from attnlab.analysis.plots.score_plots import row_line, ticks_at
@@ -12,7 +12,7 @@ from attnlab.analysis.tables.wording import Message, Words, figure_name
 MARK: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1}
 
 
-def score_by_length(comparison: Comparison, words: Words) -> Drawn:
+def score_by_length(comparison: ComparedRows, words: Words) -> Drawn:
     metric = length_metric(comparison)
     for name, subtitle, rows in by_stratum(comparison, "lengths"):
         lines = {row: points for row in rows if (points := by_length(row, metric))}

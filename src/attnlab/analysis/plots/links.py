@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from attnlab.analysis.records.run import Run
+from attnlab.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Link:
 class _Anchor(Artist):
     """Draws nothing."""
 
-    def __init__(self, x: float, y: float, run: Run) -> None:
+    def __init__(self, x: float, y: float, run: StoredRun) -> None:
         super().__init__()
         self.point, self.run = (x, y), run.id
         self.set_in_layout(False)
 
 
-def link(axes: Axes, x: float | None, y: float | None, run: Run) -> None:
+def link(axes: Axes, x: float | None, y: float | None, run: StoredRun) -> None:
     if x is not None and y is not None:
         axes.add_artist(_Anchor(x, y, run))
 

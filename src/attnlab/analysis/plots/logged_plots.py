@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.curve_plots import x_axis
 from attnlab.analysis.plots.panels import Drawn, by_stratum, panels, row_legend
 from attnlab.analysis.plots.style import label, log_scale_if_wide, look
@@ -17,7 +17,7 @@ from attnlab.analysis.tables.wording import Message, Words
 COLUMNS, MOST_PANELS = 4, 16
 
 
-def logged_values(comparison: Comparison, words: Words) -> Drawn:
+def logged_values(comparison: ComparedRows, words: Words) -> Drawn:
     """Every run has its own line, because a mean over seeds would hide the one that diverged."""
     for stem, subtitle, rows in by_stratum(comparison, "logged"):
         x, runs = x_axis(rows), [(row, run) for row in rows for run in row.runs]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from attnlab.analysis.compare.comparison import Comparison, Row, describe
+from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.plots.style import label, look
 from attnlab.analysis.tables.findings import title, verdict
 from attnlab.analysis.tables.wording import Message, Words
@@ -18,7 +18,7 @@ Drawn = Iterator[tuple[str, Message, Figure]]  # a file's name, a caption and th
 
 
 def panels(
-    comparison: Comparison,
+    comparison: ComparedRows,
     words: Words,
     count: int = 1,
     size: tuple[float, float] | None = None,
@@ -33,7 +33,7 @@ def panels(
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
-def by_stratum(comparison: Comparison, name: str) -> Iterator[tuple[str, str, list[Row]]]:
+def by_stratum(comparison: ComparedRows, name: str) -> Iterator[tuple[str, str, list[Row]]]:
     """A file name, a subtitle and the rows, for each set of rows that share a baseline."""
     strata = comparison.strata
     for number, rows in enumerate(strata, 1):
@@ -41,7 +41,7 @@ def by_stratum(comparison: Comparison, name: str) -> Iterator[tuple[str, str, li
         yield (name if len(strata) == 1 else f"{name}-{number}"), subtitle, rows
 
 
-def short_name(comparison: Comparison, row: Row, words: Words) -> str:
+def short_name(comparison: ComparedRows, row: Row, words: Words) -> str:
     """A row's name within its stratum. A curve or a mean of the surviving seeds says that others diverged."""
     name = describe({key: row.labels[key] for key in (comparison.compared, comparison.chosen) if key}) or row.name
     return f"{name}: {said.say(words)}" if row.verdict == "diverged" and (said := verdict(row)) else name
@@ -56,7 +56,7 @@ def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
     figure.legend(handles, names, loc="outside lower center", ncols=columns, handlelength=2.8)
 
 
-def row_legend(figure: Figure, comparison: Comparison, rows: list[Row], words: Words) -> None:
+def row_legend(figure: Figure, comparison: ComparedRows, rows: list[Row], words: Words) -> None:
     legend(figure, {short_name(comparison, row, words): look(row.style) for row in rows})
 
 

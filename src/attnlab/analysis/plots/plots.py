@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from attnlab.analysis.compare.comparison import Comparison
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.plots import class_plots, curve_plots, length_plot, logged_plots, probes, score_plots
 from attnlab.analysis.plots.links import Link, links
 from attnlab.analysis.plots.style import plot_style, render
@@ -40,7 +40,7 @@ class Plot:
 
 
 def plots(
-    comparison: Comparison,
+    comparison: ComparedRows,
     words: Words = ENGLISH,
     formats: tuple[str, ...] = ("png", "pdf"),
     kinds: tuple[str, ...] = tuple(KINDS),

@@ -7,7 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.panels import Drawn
 from attnlab.analysis.plots.run_plots import attention_figure
 from attnlab.analysis.tables.tables import Column, Table
@@ -22,7 +22,7 @@ MOST_VARIANTS = 8
 KINDS = ("encoder", "decoder", "cross")
 
 
-def sample_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def sample_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     """A line for each probe input, a column for each variant."""
     outputs = {
         row: {str(probe["input"]): str(probe["output"]) for probe in probes}
@@ -34,7 +34,7 @@ def sample_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     return Table("samples", words["table.samples"], [Column(words["input"], inputs), *columns]) if inputs else None
 
 
-def attention_maps(comparison: Comparison, words: Words) -> Drawn:
+def attention_maps(comparison: ComparedRows, words: Words) -> Drawn:
     """For the first probe input."""
     for row in _shown(comparison):
         run, probes = row.finished[0], _probes(row)
@@ -54,7 +54,7 @@ def attention_maps(comparison: Comparison, words: Words) -> Drawn:
             log.warning("%s is damaged (%s), so its maps are left out.", run.folder / ATTENTION, error)
 
 
-def _shown(comparison: Comparison) -> list[Row]:
+def _shown(comparison: ComparedRows) -> list[Row]:
     """In a large table: the first baseline and the best on validation."""
     rows = [row for row in comparison.rows if row.finished and comparison.kind != "leaderboard"]
     baseline = [row for row in rows if row.verdict == "baseline"][:1]

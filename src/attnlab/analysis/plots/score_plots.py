@@ -8,22 +8,22 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from attnlab.analysis.compare.comparison import Comparison, Row, describe
+from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.rounds import is_relative
-from attnlab.analysis.compare.stats import Summary
 from attnlab.analysis.plots.links import link
 from attnlab.analysis.plots.panels import Drawn, by_stratum, grid, legend, panels, row_legend
 from attnlab.analysis.plots.style import COLOURS, DASHES, label, log_scale, log_scale_if_wide, look
 from attnlab.analysis.tables.findings import verdict
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.wording import Message, Words, figure_name
+from attnlab.verdicts.stats import Summary
 
 NAMED = 12  # variants in a legend of quality against cost; the rest are grey
 OFF_SCALE = 10  # times the best score
 
 
-def comparison_plot(comparison: Comparison, words: Words) -> Drawn:
+def comparison_plot(comparison: ComparedRows, words: Words) -> Drawn:
     score, rows = f"test_{comparison.metric}", [row for stratum in comparison.strata for row in stratum]
     if not comparison.rankings:
         return
@@ -47,7 +47,7 @@ def comparison_plot(comparison: Comparison, words: Words) -> Drawn:
     yield "comparison", Message("plot.comparison", {"metric": comparison.metric}), figure
 
 
-def difference_plot(comparison: Comparison, words: Words) -> Drawn:
+def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
     """For seed=auto. Where the seeds move all rows together, the scores alone would hide a sure difference."""
     rows = [row for stratum in comparison.strata for row in stratum if row.test and row.can_win]
     if not comparison.max_seeds or not rows:
@@ -78,7 +78,7 @@ def difference_plot(comparison: Comparison, words: Words) -> Drawn:
     yield "differences", Message("plot.differences", {"metric": comparison.metric}), figure
 
 
-def sensitivity(comparison: Comparison, words: Words) -> Drawn:
+def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
     """For each numeric column, a line for each combination of the other columns."""
     score = f"test_{comparison.metric}"
     rows = comparison.rows + comparison.discarded
@@ -123,7 +123,7 @@ def sensitivity(comparison: Comparison, words: Words) -> Drawn:
         yield "sensitivity-" + re.sub(r"[^\w.]", "_", key), caption, figure
 
 
-def heat_map(comparison: Comparison, words: Words) -> Drawn:
+def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
     rows, score = comparison.rows + comparison.discarded, f"test_{comparison.metric}"
     values = {key: list(dict.fromkeys(row.labels[key] for row in rows)) for key in comparison.columns}
     values = {key: each for key, each in values.items() if len(each) > 1}
@@ -157,7 +157,7 @@ def heat_map(comparison: Comparison, words: Words) -> Drawn:
     yield "heatmap", Message("plot.off scale", {"caption": caption}) if is_cut else caption, figure
 
 
-def cost(comparison: Comparison, words: Words) -> Drawn:
+def cost(comparison: ComparedRows, words: Words) -> Drawn:
     if len(comparison.rankings) != 1 or len(rows := comparison.rankings[0]) < 2:
         return
     score, named = f"test_{comparison.metric}", set(rows[:NAMED])
@@ -192,7 +192,7 @@ def cost(comparison: Comparison, words: Words) -> Drawn:
     yield "cost", Message("plot.cost", {"metric": comparison.metric}), figure
 
 
-def context_lengths(comparison: Comparison, words: Words) -> Drawn:
+def context_lengths(comparison: ComparedRows, words: Words) -> Drawn:
     for name, subtitle, stratum in by_stratum(comparison, "context"):
         lines = {row: points for row in stratum if row.finished and len(points := _by_context(row)) > 1}
         if lines:
@@ -234,10 +234,10 @@ def ticks_at(axes: Axes, values: list[float]) -> None:
     axes.minorticks_off()
 
 
-def _score_label(comparison: Comparison, words: Words) -> str:
+def _score_label(comparison: ComparedRows, words: Words) -> str:
     return f"{figure_name(f'test_{comparison.metric}', words)} ({words[comparison.direction]})"
 
 
-def _wide_perplexities(axes: Axes, comparison: Comparison) -> None:
+def _wide_perplexities(axes: Axes, comparison: ComparedRows) -> None:
     if comparison.metric.startswith("perplexity"):
         log_scale_if_wide(axes)

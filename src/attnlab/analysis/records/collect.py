@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
-from attnlab.analysis.records.run import Run, Sweep, parse_run, parse_sweep
 from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.runs.records import RUN, SWEEP, read_record
+from attnlab.runs.stored_run import StoredRun, parse_run
+from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 
 log = logging.getLogger(__name__)
 
@@ -19,16 +20,16 @@ SKIPPED = ("replaced", "cache", "locks", "slurm", "published")  # the last has o
 
 @dataclass
 class Collection:
-    runs: dict[str, Run] = field(default_factory=dict)  # by id, the oldest first
-    sweeps: list[Sweep] = field(default_factory=list)
+    runs: dict[str, StoredRun] = field(default_factory=dict)  # by id, the oldest first
+    sweeps: list[StoredSweep] = field(default_factory=list)
     damaged: list[Path] = field(default_factory=list)  # folders that could not be read
-    tuning: dict[str, Run] = field(default_factory=dict)  # the runs that chose a value, whatever --where keeps
+    tuning: dict[str, StoredRun] = field(default_factory=dict)  # the runs that chose a value, whatever --where keeps
 
 
 def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection:
     """Each run once, however many copies there are, and each sweep with the cells of all its copies."""
     found = Collection()
-    sweeps: dict[str, Sweep] = {}
+    sweeps: dict[str, StoredSweep] = {}
     for path in _record_paths([Path(folder).expanduser() for folder in folders]):
         try:
             if path.name == RUN:
@@ -83,7 +84,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     yield from records or ([folder / RUN] if real.parent.name == "runs" else [])
 
 
-def _merge(one: Sweep, other: Sweep) -> Sweep:
+def _merge(one: StoredSweep, other: StoredSweep) -> StoredSweep:
     """Two records of one sweep: an old copy and a new one, or the shares of two machines."""
     old, new = sorted((one, other), key=lambda sweep: str(sweep.record.get("updated")))
     cells = {(frozenset(cell.labels.items()), cell.run): cell for cell in old.cells + new.cells}
@@ -97,7 +98,7 @@ def _merge(one: Sweep, other: Sweep) -> Sweep:
     )
 
 
-def _name_versions(runs: list[Run]) -> None:
+def _name_versions(runs: list[StoredRun]) -> None:
     """A version of the code goes by its latest tag. A tag that was used for two versions cannot stand alone."""
     tags = {run.code: str(run.config["tag"]) for run in runs if run.config.get("tag")}
     uses = Counter(tags.values())

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from attnlab.analysis.records.collect import Collection
-from attnlab.analysis.records.run import Run
 from attnlab.config.build import show
 from attnlab.errors import UserError, suggest
+from attnlab.runs.stored_run import StoredRun
 
 GROUPS = {"model": "model.architecture", "data": "data.name", "optimizer": "optimizer.name"}
 
@@ -59,7 +59,7 @@ def select(found: Collection, condition: str) -> Collection:
     return replace(found, runs=runs, sweeps=sweeps)
 
 
-def _values(run: Run, key: str) -> list[Any]:
+def _values(run: StoredRun, key: str) -> list[Any]:
     if key == "code":
         return [run.version, run.code[:8], run.revision]
     key = GROUPS.get(key, key)

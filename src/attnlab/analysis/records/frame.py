@@ -4,7 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from attnlab.analysis.records.collect import Collection, collect
-from attnlab.analysis.records.run import COSTS
+from attnlab.runs.stored_run import COSTS
 
 if TYPE_CHECKING:
     import pandas

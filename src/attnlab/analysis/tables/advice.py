@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from itertools import count, islice
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.rounds import LEVELS
-from attnlab.analysis.records.run import Sweep
 from attnlab.analysis.tables.commands import exact_sweeps, one_sweep, own_overrides, row_command, sweep_command, without
 from attnlab.analysis.tables.repeating import code_change, has_current_code
 from attnlab.analysis.tables.wording import Message
@@ -14,6 +13,7 @@ from attnlab.config.build import show
 from attnlab.config.overrides import written
 from attnlab.messages import shell_word
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.runs.stored_sweep import StoredSweep
 
 MANY_SEEDS = 10
 VERSION_COLUMNS = {"code", "plugin code"}
@@ -25,7 +25,7 @@ class Advice:
     commands: list[str]
 
 
-def commands(comparison: Comparison) -> list[str]:
+def commands(comparison: ComparedRows) -> list[str]:
     """The commands that repeat a comparison. A leaderboard has none of its own."""
     rows, sweep = comparison.rows + comparison.discarded, comparison.sweep
     if not sweep:
@@ -35,7 +35,7 @@ def commands(comparison: Comparison) -> list[str]:
     return exact_sweeps(sweep, rows)
 
 
-def advice(comparison: Comparison) -> Advice | None:
+def advice(comparison: ComparedRows) -> Advice | None:
     """How to get the seeds that would settle open verdicts. None if they have all run."""
     if comparison.sweep and comparison.max_seeds:
         found = _for_rounds(comparison, comparison.sweep) if comparison.is_as_launched else None
@@ -49,7 +49,7 @@ def advice(comparison: Comparison) -> Advice | None:
     return found
 
 
-def _for_listed_seeds(comparison: Comparison) -> Advice | None:
+def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
     for open_verdict, wanted in (("unclear", MANY_SEEDS), ("too few seeds", ENOUGH_SEEDS)):
         rows = [each for row in comparison.rows if row.verdict == open_verdict for each in (row.baseline, row) if each]
         # A verdict takes finished runs, so a seed that diverged is replaced. Past ten seeds, none is added.
@@ -81,7 +81,7 @@ def _for_listed_seeds(comparison: Comparison) -> Advice | None:
     return None
 
 
-def _current_versions(comparison: Comparison) -> set[Row]:
+def _current_versions(comparison: ComparedRows) -> set[Row]:
     """The rows that a command would add to. Of a plugin's versions, that is the one which was used last."""
     asked = {id for row in comparison.sweep.rows for id in row.runs} if comparison.sweep else set()
 
@@ -94,7 +94,7 @@ def _current_versions(comparison: Comparison) -> set[Row]:
     return {max(versions, key=recency) for versions in twins}
 
 
-def _for_lost_baseline(comparison: Comparison) -> Advice | None:
+def _for_lost_baseline(comparison: ComparedRows) -> Advice | None:
     """More seeds do not help a baseline that always diverges."""
     row = next(
         (row for row in comparison.rows if row.finished and row.baseline and _always_diverged(row.baseline)), None
@@ -113,7 +113,7 @@ def _always_diverged(row: Row) -> bool:
     return not row.n and row.counts["diverged"] >= ENOUGH_SEEDS
 
 
-def _for_rounds(comparison: Comparison, sweep: Sweep) -> Advice | None:
+def _for_rounds(comparison: ComparedRows, sweep: StoredSweep) -> Advice | None:
     states = {row.outcome.state for row in comparison.rows if row.outcome}
     overrides = one_sweep(sweep, comparison.rows)
     has_failed = any(run.status == "failed" for run in comparison.every_run)
@@ -126,7 +126,7 @@ def _for_rounds(comparison: Comparison, sweep: Sweep) -> Advice | None:
     return Advice([Message("advice.more rounds", {"seeds": further})], [sweep_command(overrides, None)])
 
 
-def _as_one_sweep(comparison: Comparison) -> list[str] | None:
+def _as_one_sweep(comparison: ComparedRows) -> list[str] | None:
     """The arguments of a sweep that has these rows. None if there is none, as with two versions of the code."""
     key = str(comparison.compared)
     if comparison.sweep:

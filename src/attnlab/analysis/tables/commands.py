@@ -5,19 +5,20 @@ from collections.abc import Iterator
 
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.records.run import Run, Sweep
 from attnlab.analysis.tables.repeating import idle_keys, lost_settings, study_grid
 from attnlab.config.overrides import command_line, written
 from attnlab.messages import invocation
+from attnlab.runs.stored_run import StoredRun
+from attnlab.runs.stored_sweep import StoredSweep
 
 
-def run_commands(runs: list[Run]) -> list[str]:
+def run_commands(runs: list[StoredRun]) -> list[str]:
     """One for each of these runs, which differ in seed alone."""
     shared = without(own_overrides(runs[0]), "seed", "force")
     return [command_line(invocation("train"), [*shared, f"seed={run.seed}"]) for run in runs]
 
 
-def own_overrides(run: Run) -> list[str]:
+def own_overrides(run: StoredRun) -> list[str]:
     overrides = run.record["overrides"]
     if _is_redefined(overrides, run):
         overrides = [f"data={run.config['data.name']}", *without(overrides, "study", "variant", "ablation", "data")]
@@ -32,7 +33,7 @@ def sweep_command(overrides: list[str], seeds: list[int] | None) -> str:
     return command_line(invocation("train"), [*multirun, *kept, f"seed={listed}"])
 
 
-def one_sweep(sweep: Sweep, rows: list[Row]) -> list[str]:
+def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     """The arguments of the smallest grid that has these rows. An adaptive sweep's rows all belong to its method."""
     values = sweep.axes if sweep.is_adaptive else _values(sweep, rows)
     typed = {each.partition("=")[0]: each for each in sweep.overrides}
@@ -53,7 +54,7 @@ def one_sweep(sweep: Sweep, rows: list[Row]) -> list[str]:
     return without(overrides, *set.intersection(*(idle_keys(*cell) for cell in cells))) if is_part else overrides
 
 
-def exact_sweeps(sweep: Sweep, rows: list[Row]) -> list[str]:
+def exact_sweeps(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     """One command, or several if the rows differ in their seeds or recipes, or do not fill a grid."""
 
     def needs(row: Row) -> tuple[tuple[int, ...], tuple[str, ...]]:
@@ -80,13 +81,13 @@ def without(overrides: list[str], *keys: str) -> list[str]:
     return [each for each in overrides if each.partition("=")[0] not in keys]
 
 
-def _is_redefined(overrides: list[str], run: Run) -> bool:
+def _is_redefined(overrides: list[str], run: StoredRun) -> bool:
     """Whether its variant or ablation means something else today. These come last, so no typed key can undo that."""
     lost = lost_settings(overrides, run)
     return bool(lost) and without(lost, *idle_keys([*overrides, *lost], run)) != lost
 
 
-def _grids(sweep: Sweep, rows: list[Row]) -> Iterator[list[Row]]:
+def _grids(sweep: StoredSweep, rows: list[Row]) -> Iterator[list[Row]]:
     """The rows in parts, each of which has every combination of its values."""
     values = _values(sweep, rows)
     if math.prod(map(len, values.values())) == len({tuple(row.labels[key] for key in values) for row in rows}):
@@ -97,13 +98,13 @@ def _grids(sweep: Sweep, rows: list[Row]) -> Iterator[list[Row]]:
         yield from _grids(sweep, part)
 
 
-def _values(sweep: Sweep, rows: list[Row]) -> dict[str, list[object]]:
+def _values(sweep: StoredSweep, rows: list[Row]) -> dict[str, list[object]]:
     return {
         key: [value for value in each if any(row.labels[key] == value for row in rows)]
         for key, each in sweep.axes.items()
     }
 
 
-def _cell(sweep: Sweep, row: Row) -> list[str]:
+def _cell(sweep: StoredSweep, row: Row) -> list[str]:
     own = {key: row.labels[key] for key in sweep.axes} | row.adjusted
     return [*without(sweep.overrides, *own), *(f"{key}={written(value)}" for key, value in own.items())]

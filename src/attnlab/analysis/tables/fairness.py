@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import differing_settings, grouped
-from attnlab.analysis.compare.tuning import MOST_VALUES, TUNING_SEED
 from attnlab.analysis.tables.numbers import show_share
 from attnlab.analysis.tables.wording import Message
 from attnlab.config.build import show
+from attnlab.verdicts.tuning import MOST_VALUES, TUNING_SEED
 
 OTHER_SIZE = 0.05  # a difference in parameters that is worth a note
 RATE = "optimizer.lr"
@@ -19,7 +19,7 @@ def extra_parameters(row: Row) -> float | None:
     return ours / theirs - 1 if ours and theirs and abs(ours / theirs - 1) > OTHER_SIZE else None
 
 
-def fairness_notes(comparison: Comparison) -> Iterator[Message]:
+def fairness_notes(comparison: ComparedRows) -> Iterator[Message]:
     sweep = comparison.sweep if comparison.kind == "sweep" else None
     if sweep and sweep.tune:
         yield from _tuning(comparison, sweep.tune)
@@ -42,14 +42,14 @@ def fairness_notes(comparison: Comparison) -> Iterator[Message]:
         yield Message("note.chosen edge", {"key": comparison.chosen, "variants": edges})
 
 
-def check_notes(comparison: Comparison) -> Iterator[Message]:
+def check_notes(comparison: ComparedRows) -> Iterator[Message]:
     for kind in ("future", "cache", "warnings"):
         said = [(text, row) for row in comparison.rows for run in row.runs for text in run.check.get(kind, [])]
         for same in grouped(dict.fromkeys(said), lambda each: each[0]):
             yield Message(f"note.check {kind}", {"variants": [row.name for _, row in same], "text": same[0][0]})
 
 
-def _tuning(comparison: Comparison, key: str) -> Iterator[Message]:
+def _tuning(comparison: ComparedRows, key: str) -> Iterator[Message]:
     yield Message("note.tuned", {"key": key, "seed": TUNING_SEED})
     for state in ("edge", "diverged", "failed", "waiting", None):
         if names := [row.name for row in comparison.rows if (row.search.state if row.search else None) == state]:
@@ -68,7 +68,7 @@ def _shares_rate_with_other_design(row: Row) -> bool:
     return bool(design) and RATE not in keys
 
 
-def _at_the_edge(comparison: Comparison) -> Iterator[str]:
+def _at_the_edge(comparison: ComparedRows) -> Iterator[str]:
     """The rows whose best value under --best-over is the lowest or the highest that they tried."""
     key = comparison.chosen
     for row in comparison.rows if key else []:

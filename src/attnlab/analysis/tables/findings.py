@@ -2,16 +2,16 @@
 
 from collections import Counter
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.fairness import extra_parameters
 from attnlab.analysis.tables.numbers import show_difference, show_margin, show_number, show_p, show_share, show_summary
 from attnlab.analysis.tables.wording import Message
 from attnlab.config.build import show
+from attnlab.runs.stored_run import StoredRun
 
 
-def title(comparison: Comparison) -> Message:
+def title(comparison: ComparedRows) -> Message:
     corpora = [corpus_name(runs) for runs in grouped(comparison.every_run, lambda run: run.corpus)]
     keys = [key for key in comparison.columns if key != "code"] or comparison.columns
     study = comparison.sweep.record.get("study") if comparison.sweep and comparison.kind == "sweep" else None
@@ -20,7 +20,7 @@ def title(comparison: Comparison) -> Message:
     return Message(f"title.{kind}", values)
 
 
-def corpus_name(runs: list[Run]) -> Message | str:
+def corpus_name(runs: list[StoredRun]) -> Message | str:
     """With a flag only if it is true of all these runs."""
     flag = next((flag for flag in ("synthetic", "subset") if all(run.data.get(flag) for run in runs)), None)
     return Message(flag, {"corpus": runs[0].corpus}) if flag else runs[0].corpus
@@ -36,7 +36,7 @@ def unscored(counts: Counter[str]) -> list[Message]:
     return [Message(f"status.{status}", {"count": n}) for status, n in sorted(counts.items()) if status != "finished"]
 
 
-def findings(comparison: Comparison) -> list[Message]:
+def findings(comparison: ComparedRows) -> list[Message]:
     """Any row that cheats, the winner, and then a sentence for each verdict."""
     metric = comparison.metric
     found = [_finding(comparison, row) for row in comparison.rows if row.sees_future]
@@ -68,12 +68,12 @@ def findings(comparison: Comparison) -> list[Message]:
     return found
 
 
-def _is_ahead(comparison: Comparison, row: Row, other: Row) -> bool:
+def _is_ahead(comparison: ComparedRows, row: Row, other: Row) -> bool:
     """By the validation score alone."""
     return comparison.standing(row)[-1] <= comparison.standing(other)[-1]
 
 
-def _finding(comparison: Comparison, row: Row) -> Message:
+def _finding(comparison: ComparedRows, row: Row) -> Message:
     """The verdict, then under which conditions it was reached."""
     difference, low, high = show_difference(row, comparison.metric)
     values = {
@@ -113,7 +113,7 @@ def _finding(comparison: Comparison, row: Row) -> Message:
     return said[0]
 
 
-def _ruled_out(comparison: Comparison, low: str, high: str) -> Message:
+def _ruled_out(comparison: ComparedRows, low: str, high: str) -> Message:
     """What lies outside the interval, in terms of gain and loss."""
     good, bad = (low, high) if comparison.direction == "lower" else (high, low)
     gaining = "-" if comparison.direction == "lower" else "+"

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from attnlab.analysis.compare.comparison import Comparison, describe
+from attnlab.analysis.compare.comparison import ComparedRows, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.rounds import LEVELS, is_relative, round_ends
 from attnlab.analysis.compare.verdicts import FIRST_LOOK, LATER_LOOK
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.fairness import check_notes, fairness_notes
 from attnlab.analysis.tables.findings import unscored
 from attnlab.analysis.tables.numbers import show_margin, show_number
 from attnlab.analysis.tables.wording import Message
+from attnlab.runs.stored_run import StoredRun
 
 
-def notes(comparison: Comparison) -> list[Message]:
+def notes(comparison: ComparedRows) -> list[Message]:
     """What belongs under the table."""
     rows, runs = comparison.rows, comparison.runs
     found: list[Message] = []
@@ -76,8 +76,8 @@ def notes(comparison: Comparison) -> list[Message]:
     return found
 
 
-def _subsets(comparison: Comparison) -> Iterator[Message]:
-    def size(run: Run) -> tuple[str, int, int]:
+def _subsets(comparison: ComparedRows) -> Iterator[Message]:
+    def size(run: StoredRun) -> tuple[str, int, int]:
         return run.corpus, run.data["rows"]["train"], run.data["rows"]["test"]
 
     for runs in grouped(sorted((run for run in comparison.runs if run.data.get("subset")), key=size), size):
@@ -90,7 +90,7 @@ def _subsets(comparison: Comparison) -> Iterator[Message]:
             yield Message("note.subset of some", values | {"count": len(runs), "total": total, "variants": variants})
 
 
-def _method(comparison: Comparison) -> Iterator[Message]:
+def _method(comparison: ComparedRows) -> Iterator[Message]:
     rows = comparison.rows
     if comparison.max_seeds:
         ends = round_ends(comparison.max_seeds)

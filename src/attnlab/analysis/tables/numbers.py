@@ -1,8 +1,8 @@
 """How numbers are printed. CSV files keep full precision."""
 
-from attnlab.analysis.compare.comparison import Comparison, Row
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.rounds import is_relative
-from attnlab.analysis.compare.stats import Summary
+from attnlab.verdicts.stats import Summary
 
 DECIMALS = {"parameters": 0, "tokens_per_second": 0, "seconds": 1, "bleu": 2, "chrf": 2, "rouge": 2, "perplexity": 2}
 
@@ -43,7 +43,7 @@ def show_difference(row: Row, metric: str) -> tuple[str, str, str]:
     return (texts[0], texts[1], texts[2]) if texts[1:] else (texts[0], "", "")
 
 
-def show_margin(comparison: Comparison) -> str:
+def show_margin(comparison: ComparedRows) -> str:
     if comparison.margin is None:
         return ""
     return f"{100 * comparison.margin:g}%" if is_relative(comparison.metric) else f"{comparison.margin:g}"

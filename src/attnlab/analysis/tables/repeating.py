@@ -4,12 +4,12 @@ import os
 from functools import lru_cache
 from typing import Any
 
-from attnlab.analysis.records.run import Run
 from attnlab.analysis.tables.wording import Message
 from attnlab.config.compose import CONF, Composed, ConfigComposer
 from attnlab.config.overrides import GROUPS, config_keys, written
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
+from attnlab.runs.stored_run import StoredRun
 from attnlab.source.snapshot import code_files
 
 
@@ -23,7 +23,7 @@ class _FilesAlone(ConfigComposer):
         return []
 
 
-def lost_settings(overrides: list[str], run: Run) -> list[str]:
+def lost_settings(overrides: list[str], run: StoredRun) -> list[str]:
     """The arguments that `overrides` need today to give the settings of `run`, because a recipe or default changed."""
     composed = _composed(overrides)
     if not composed or run.config.get("init_from") or run.config.get("distill.teacher"):
@@ -40,7 +40,7 @@ def lost_settings(overrides: list[str], run: Run) -> list[str]:
     ]
 
 
-def idle_keys(overrides: list[str], run: Run) -> set[str]:
+def idle_keys(overrides: list[str], run: StoredRun) -> set[str]:
     """The typed keys that have no effect on this run. A command in which one has no effect at all is refused."""
     asked = composed.asked if (composed := _composed(overrides)) else {}
     of_sections = {key for each in overrides if (key := each.partition("=")[0]).startswith(("model.", "optimizer."))}
@@ -58,12 +58,12 @@ def study_grid(overrides: list[str]) -> dict[str, list[Any]]:
     return dict(study.get("grid") or {}) | {"variant": list(study.get("variants") or ())}
 
 
-def has_current_code(runs: list[Run]) -> bool:
+def has_current_code(runs: list[StoredRun]) -> bool:
     """Whether some of the runs were made with attnlab's code as it is now."""
     return code_files() in [run.record["code"].get("files") for run in runs]
 
 
-def code_change(runs: list[Run]) -> Message | None:
+def code_change(runs: list[StoredRun]) -> Message | None:
     """None if some of the runs were made with the code that is in place."""
     if not any(run.record["code"].get("files") for run in runs) or has_current_code(runs):
         return None

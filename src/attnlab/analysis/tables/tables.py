@@ -8,14 +8,14 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
-from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, Comparison, Row
+from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, ComparedRows, Row
 from attnlab.analysis.compare.lengths import AT_LENGTH, by_length, length_metric, training_length
 from attnlab.analysis.compare.pooling import differing_settings
-from attnlab.analysis.records.run import HELD_OUT
 from attnlab.analysis.tables.findings import unscored, verdict
 from attnlab.analysis.tables.numbers import show_difference, show_number, show_p, show_summary
 from attnlab.analysis.tables.wording import ENGLISH, Message, Words, figure_name
 from attnlab.config.build import show
+from attnlab.runs.stored_run import HELD_OUT
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Table:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
-def tables(comparison: Comparison, words: Words = ENGLISH) -> list[Table]:
+def tables(comparison: ComparedRows, words: Words = ENGLISH) -> list[Table]:
     """The scores with their verdicts, then whichever other tables have something to say."""
     makers = score_table, length_table, detail_table, tuning_table, change_table, published_table
     found = [make(comparison, words) for make in makers]
@@ -50,7 +50,7 @@ def tables(comparison: Comparison, words: Words = ENGLISH) -> list[Table]:
     return [table for table in found if table]
 
 
-def score_table(comparison: Comparison, words: Words = ENGLISH) -> Table:
+def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
     metric, rows = comparison.metric, comparison.rows
 
     def column(word: str, cell: Callable[[Row], str], numeric: bool = True) -> Column:
@@ -83,7 +83,7 @@ def score_table(comparison: Comparison, words: Words = ENGLISH) -> Table:
     return Table("scores", words["table.scores"], _filled(columns), rows)
 
 
-def length_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def length_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     metric = length_metric(comparison)
     scores = {row: by_length(row, metric) for row in comparison.rows}
 
@@ -97,7 +97,7 @@ def length_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     return Table("lengths", caption, _label_columns(comparison, words) + columns, list(scores)) if columns else None
 
 
-def detail_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def detail_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     rows = comparison.rows
     others = [name for name in _figures(comparison, "test_") if name != f"test_{comparison.metric}"]
     left_out = ("test_perplexity_at_", "test_bleu_lowercase", *(f"test_{name}_at_" for name in AT_LENGTH))
@@ -113,7 +113,7 @@ def detail_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     return Table("details", words["table.details"], labels + columns, rows) if columns else None
 
 
-def tuning_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def tuning_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     """The validation score of each value that `sweep.tune` tried."""
     rows = [row for row in comparison.rows if row.trials]
     if not rows or not comparison.sweep:
@@ -133,7 +133,7 @@ def tuning_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     return Table("tuning", caption, [Column(words["variant"], [row.name for row in rows]), *columns], rows)
 
 
-def change_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def change_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     """What a name such as `ablation=no_warmup` or `model=modern` stood for in these runs."""
     pairs = [(row, row.baseline) for row in comparison.rows if row.runs and row.baseline and row.baseline.runs]
     if "." in str(comparison.compared) or not any(differing_settings(list(pair)) for pair in pairs):
@@ -148,7 +148,7 @@ def change_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None
     return Table("changes", words["table.changes"], [names, settings], [row for row, _ in pairs])
 
 
-def published_table(comparison: Comparison, words: Words = ENGLISH) -> Table | None:
+def published_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     lines, rows = [], []
     for name in dict.fromkeys(name for row in comparison.rows for name in row.published):
         for row in (row for row in comparison.rows if name in row.published):
@@ -178,7 +178,7 @@ def class_table(row: Row, words: Words = ENGLISH) -> Table | None:
     return _from_lines("classes", words, ("class",), (*CLASS_SCORES, "support"), lines, variant=row.name)
 
 
-def csv_rows(comparison: Comparison) -> list[dict[str, Any]]:
+def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
     scores = [name for split in HELD_OUT for name in _figures(comparison, f"{split}_")]
     scores = list(dict.fromkeys([*(f"{split}_{comparison.metric}" for split in HELD_OUT), *scores]))
     means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *_costs(comparison)]
@@ -216,12 +216,12 @@ def csv_rows(comparison: Comparison) -> list[dict[str, Any]]:
     return lines
 
 
-def _against_published(comparison: Comparison, row: Row, name: str) -> tuple[float, float | None, float | None]:
+def _against_published(comparison: ComparedRows, row: Row, name: str) -> tuple[float, float | None, float | None]:
     ours = comparison.figure(row, name)
     return row.published[name], ours, None if ours is None else ours - row.published[name]
 
 
-def _adjusted_keys(comparison: Comparison) -> list[str]:
+def _adjusted_keys(comparison: ComparedRows) -> list[str]:
     return list(dict.fromkeys(key for row in comparison.rows for key in row.adjusted))
 
 
@@ -234,7 +234,7 @@ def _adjusted(row: Row, key: str) -> str:
     return "" if (value := _adjusted_value(row, key)) is None else show(value)
 
 
-def _costs(comparison: Comparison) -> list[str]:
+def _costs(comparison: ComparedRows) -> list[str]:
     is_sparse = any(row.mean("active_parameters") != row.mean("parameters") for row in comparison.rows)
     return [
         "parameters",
@@ -244,12 +244,12 @@ def _costs(comparison: Comparison) -> list[str]:
     ]
 
 
-def _figures(comparison: Comparison, prefix: str) -> list[str]:
+def _figures(comparison: ComparedRows, prefix: str) -> list[str]:
     names = Counter(name for row in comparison.rows for run in row.finished[:1] for name in run.figures)
     return [name for name in names if name.startswith(prefix)]
 
 
-def _label_columns(comparison: Comparison, words: Words) -> list[Column]:
+def _label_columns(comparison: ComparedRows, words: Words) -> list[Column]:
     if not comparison.columns or len(comparison.columns) > 3:
         return [Column(words["variant"], [row.name for row in comparison.rows])]
     return [Column(key, [show(row.labels[key]) for row in comparison.rows]) for key in comparison.columns]

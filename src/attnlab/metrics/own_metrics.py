@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from attnlab import registry
-from attnlab.analysis.records.run import HELD_OUT, Run, number
 from attnlab.metrics import score
+from attnlab.runs.stored_run import HELD_OUT, StoredRun, number
 
 
-def stored_texts(run: Run, split: str) -> tuple[list[str], list[str]] | None:
+def stored_texts(run: StoredRun, split: str) -> tuple[list[str], list[str]] | None:
     """The predictions and the references. None for a task without them, or if a file is missing or damaged."""
     try:
         paths = (run.folder / f"{split}.{kind}.txt" for kind in ("predictions", "references"))
@@ -17,7 +17,7 @@ def stored_texts(run: Run, split: str) -> tuple[list[str], list[str]] | None:
     return (predictions, references) if predictions and len(predictions) == len(references) else None
 
 
-def add_own_metrics(runs: Iterable[Run], only: str | None = None) -> None:
+def add_own_metrics(runs: Iterable[StoredRun], only: str | None = None) -> None:
     """These scores are never stored, so editing a metric trains nothing again."""
     metrics = [part for name, part in registry.parts("metric").items() if not part.is_builtin and only in (None, name)]
     for run in (run for run in runs if metrics and run.status == "finished"):

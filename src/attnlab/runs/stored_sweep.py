@@ -1,0 +1,122 @@
+"""A sweep's record, checked once, so that later code can trust it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from attnlab.runs.records import ENOUGH_SEEDS, Record
+from attnlab.runs.stored_run import Labels, hashable, hashable_values, number
+
+CLOSE = 0.02  # how near to its baseline `sweep.match` brings a row
+MATCHED = ("model.d_ff", "model.d_model")  # the keys that it may change, the preferred one first
+
+
+@dataclass(frozen=True)
+class StoredCell:
+    labels: Labels
+    seed: int
+    run: str
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The tuning of one row."""
+
+    ladder: list[float]  # the values that may be tried
+    start: float
+    runs: dict[float, str]  # a run's id for each value that was asked for
+
+
+@dataclass(frozen=True)
+class Match:
+    """The size of one row beside its baseline's, in parameters or FLOPs."""
+
+    key: str | None  # None if the row was left as it is
+    value: int | None
+    size: int
+    target: int
+
+    @property
+    def is_close(self) -> bool:
+        return abs(self.size - self.target) <= CLOSE * self.target
+
+
+@dataclass(frozen=True)
+class SweepRow:
+    """What the latest command that had this row asked for."""
+
+    labels: Labels
+    runs: list[str]
+    trials: Trials | None
+    match: Match | None
+
+
+@dataclass
+class StoredSweep:
+    name: str
+    axes: dict[str, list[Any]]
+    cells: list[StoredCell]
+    seeds: list[int]
+    first_seeds: list[int]
+    overrides: list[str]
+    baseline: Labels
+    published: list[tuple[Labels, dict[str, float | None]]]
+    record: Record  # all of sweep.json
+    rows: list[SweepRow]
+    tuning_runs: list[str]  # of every version
+    tune: str | None
+    match: str | None
+    max_seeds: int | None  # None unless seed=auto
+    margin: float | None  # None for the metric's own
+
+    @property
+    def short_name(self) -> str:
+        """Equal in all copies of a sweep, whichever release named their folders."""
+        return str(self.record.get("short_name") or self.name)
+
+    @property
+    def is_adaptive(self) -> bool:
+        return bool(self.tune or self.match or self.max_seeds)
+
+    @property
+    def pools_code(self) -> bool:
+        return self.record.get("stale") == "keep"
+
+
+def parse_sweep(record: Record) -> StoredSweep:
+    axes = {key: [hashable(value) for value in values] for key, values in record["axes"].items()}
+    auto = record.get("auto") or {}
+    return StoredSweep(
+        name=str(record["name"]),
+        axes=axes,
+        cells=[
+            StoredCell({key: hashable(cell["labels"][key]) for key in axes}, int(cell["seed"]), str(cell["run"]))
+            for cell in record["cells"]
+        ],
+        seeds=[int(seed) for seed in record["seeds"]],
+        first_seeds=[int(seed) for seed in record["first_seeds"] or record["seeds"]],
+        overrides=[str(each) for each in record["overrides"]],
+        baseline=hashable_values(record.get("baseline") or {}),
+        published=[
+            (hashable_values(row["labels"]), {name: number(value) for name, value in row["figures"].items()})
+            for row in (record.get("published") or {"rows": []})["rows"]
+        ],
+        record=record,
+        rows=[_sweep_row(row, list(axes)) for row in record.get("rows", [])],
+        tuning_runs=[str(each) for each in record.get("tuning_runs", [])],
+        tune=record.get("tune") and str(record["tune"]),
+        match=record.get("match") and str(record["match"]),
+        max_seeds=max(int(auto["max_seeds"]), ENOUGH_SEEDS) if auto else None,
+        margin=number(auto.get("margin")),
+    )
+
+
+def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
+    trials = match = None
+    if tuning := row.get("tuning"):
+        runs = {each["value"]: str(each["run"]) for each in tuning["trials"]}
+        trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs)
+        if trials.start not in trials.ladder or trials.ladder[0] <= 0:
+            raise ValueError("tuning starts outside its ladder")
+    if sized := row.get("match"):
+        match = Match(sized["key"], sized["value"], int(sized["size"]), max(1, int(sized["target"])))
+    return SweepRow({key: hashable(row["labels"][key]) for key in axes}, list(map(str, row["runs"])), trials, match)
