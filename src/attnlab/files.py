@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new, and telling whether they are whole."""
 
+import errno
 import hashlib
 import json
 import os
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 from attnlab.errors import UserError
 
 REPLACE_SECONDS = 3
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # a full disk, a quota, or a limit on the size of a file
 
 
 def write_atomically(path: Path, *parts: bytes | memoryview) -> None:

@@ -10,21 +10,29 @@ import pytest
 from omegaconf import OmegaConf
 
 from attnlab import registry
-from attnlab.analysis.tables.wording import ENGLISH
 from attnlab.cli import run
-from attnlab.report.chinese import CHINESE, STUDIES
-from attnlab.report.latex import TEMPLATES
+from attnlab.report.wording import TEMPLATES, words_in
 from attnlab.runs.composer import Composer
 from tiny import ROOT
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "report.py"
 
 
-def test_every_word_of_the_aggregator_has_a_translation_with_the_same_gaps():
+def test_both_languages_have_every_phrase_with_the_same_gaps():
     def gaps(words):
         return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in words.items()}
 
-    assert gaps(CHINESE) == gaps(ENGLISH)
+    assert gaps(words_in("zh")) == gaps(words_in("en"))
+    assert words_in("zh")["verdict.better"] == "更优"
+
+
+def test_in_every_template_each_english_passage_has_a_chinese_one_with_the_same_references():
+    for path in (path for path in TEMPLATES.rglob("*") if path.is_file() and path.name != "cover.tex"):
+        for passage in re.findall(r"(?m)(?:^(?:en|zh)\| .*\n)+", path.read_text(encoding="utf-8")):
+            english, chinese = ("".join(re.findall(rf"(?m)^{mark}\| (.*)", passage)) for mark in ("en", "zh"))
+            assert english and chinese, (path.name, passage)
+            references = r"\\(?:cite|ref|eqref|label)\{[^}]*\}"
+            assert set(re.findall(references, english)) == set(re.findall(references, chinese)), (path.name, passage)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +57,8 @@ def test_commands_that_need_another_run_say_so(report, outputs, positions):
 def test_the_studies_questions_and_notes_are_translated_and_a_users_own_is_kept(report, outputs):
     studies = {path.stem: OmegaConf.load(path).study for path in ROOT.glob("conf/study/*.yaml")}
     notes = {study.published.note for study in studies.values() if "published" in study}
-    assert set(STUDIES) <= notes | {study.question for study in studies.values()}
+    translated = {text for key, text in words_in("en").items() if key.startswith("study.")}
+    assert translated and translated <= notes | {study.question for study in studies.values()}
     rows = [{"labels": {"model.heads": 1}, "figures": {"test_bleu": 27.3}}]
     published = {"source": "A paper", "note": studies["paper"].published.note, "rows": rows}
     for key, question in (("model.heads", "At a fixed width, how many heads are best?"), ("model.layers", "Why?")):

@@ -1,7 +1,6 @@
 """The commands. Each is a module here with `main(arguments) -> exit code`, imported only when it is run."""
 
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -9,9 +8,9 @@ import sys
 from collections.abc import Callable
 
 from attnlab.errors import UserError, is_out_of_memory
+from attnlab.files import NO_ROOM
 from attnlab.messages import show_messages
 
-DISK_FULL = (errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC))
 COMMANDS = {
     "train": "train one run, or many runs with -m or study=NAME",
     "aggregate": "turn runs into tables, plots and verdicts",
@@ -69,7 +68,7 @@ def guarded(program: Callable[[], int]) -> int:
     except (OSError, RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             message = "Out of memory. Close other programs, or use shorter inputs, a smaller beam or another device."
-        elif isinstance(error, OSError) and (error.filename or error.errno in DISK_FULL):
+        elif isinstance(error, OSError) and (error.filename or error.errno in NO_ROOM):
             place = f"{error.filename}: " if error.filename else ""
             message = f"{place}{error.strerror}. Check the path, its permissions and the free space."
         else:

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
+from attnlab.languages import LANGUAGES
 from attnlab.messages import invocation
 
 COVER = {
@@ -23,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="COMPARISON",
         help="what to include: a study, or the name of a folder in results/ (default: all)",
     )
-    add("--lang", choices=("en", "zh"), default="en", help="English or Chinese (default: en)")
+    add("--lang", choices=LANGUAGES, default="en", help="English or Chinese (default: en)")
     add(
         "--runs",
         "--output-dir",

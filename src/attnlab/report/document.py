@@ -12,11 +12,11 @@ from attnlab.report import facts, listings, literature
 from attnlab.report.architecture import Architecture
 from attnlab.report.commands import script
 from attnlab.report.experiments import Experiment, experiments_of
-from attnlab.report.latex import TEMPLATES, environment
+from attnlab.report.latex import environment
 from attnlab.report.request import Request
 from attnlab.report.settings import settings_tables
 from attnlab.report.versions import versions
-from attnlab.report.wording import WORDS
+from attnlab.report.wording import TEMPLATES, words_in
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def project_files(
     comparisons: list[ComparedRows], request: Request, cover: dict[str, str], own_text: str
 ) -> dict[str, bytes]:
     """By path within the report's folder; all but the list of references."""
-    words, templates = WORDS[request.lang], environment(request.lang)
+    words, templates = words_in(request.lang), environment(request.lang)
     experiments = experiments_of(comparisons, words, request.appendix)
     if not request.appendix and (plot := _plot_of_appendix(experiments, own_text)):
         log.info(f"Your text refers to the figure {plot}, so the report has its appendix.")

@@ -18,8 +18,13 @@ from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.report.discussion import Discussion
 from attnlab.report.samples import Samples, samples
+from attnlab.report.wording import from_study
 from attnlab.runs.stored_run import StoredRun
 
+CONCLUDED = (
+    *("sees the future", "better", "worse", "equivalent"),
+    *("nothing learnt", "unclear", "too few seeds", "diverged"),
+)
 MOST_COLUMNS = 9
 MOST_FINDINGS = 8  # with more, the main text groups the variants by verdict
 MAIN_FIGURES = ("test_perplexity", "test_chrf", "test_macro_f1", "parameters", *TIMES)
@@ -96,7 +101,7 @@ class Experiment:
 
     @property
     def question(self) -> str:
-        return self._translated(self.comparison.question)
+        return from_study(self.comparison.question, self.words)
 
     @property
     def findings(self) -> list[str]:
@@ -111,7 +116,16 @@ class Experiment:
         """The best variant, then the variants by verdict, each with its difference from the baseline."""
         headlines = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
         said = [each for each in findings.findings(self.comparison) if each.key in headlines]
-        for verdict in ("sees the future", "better", "worse", "equivalent", "unclear", "too few seeds", "diverged"):
+        for verdict in (
+            "sees the future",
+            "better",
+            "worse",
+            "equivalent",
+            "nothing learnt",
+            "unclear",
+            "too few seeds",
+            "diverged",
+        ):
             if names := [self.with_difference(row) for row in self.comparison.rows if row.verdict == verdict]:
                 said.append(Message(f"conclusion.{verdict}", {"variants": self.words["separator"].join(names)}))
         return self._say(said)
@@ -126,7 +140,7 @@ class Experiment:
         said = [each for each in notes(self.comparison) if self.has_appendix or each.key != "note.equal loss"]
         for each in said:
             if each.key == "note.published":
-                each.values["note"] = self._translated(each.values["note"])
+                each.values["note"] = from_study(each.values["note"], self.words)
         return self._say(said)
 
     @property
@@ -218,9 +232,6 @@ class Experiment:
 
     def _say(self, messages: list[Message]) -> list[str]:
         return [each.say(self.words) for each in messages]
-
-    def _translated(self, from_study: str) -> str:
-        return self.words.get(f"study.{from_study}", from_study)
 
 
 def _narrowed(table: Table) -> list[Table]:

@@ -19,7 +19,7 @@ from attnlab.report.document import COMMANDS
 from attnlab.report.experiments import every_run, experiments_of
 from attnlab.report.latex import environment
 from attnlab.report.listings import plugins
-from attnlab.report.wording import WORDS
+from attnlab.report.wording import words_in
 from attnlab.report.writing import Report
 from attnlab.runs import records
 
@@ -112,7 +112,7 @@ def _copy_records(found: Collection, folder: Path) -> None:
 
 
 def _readme(report: Report, pdf: Path | None, data: list[Packed]) -> str:
-    words = WORDS[report.request.lang]
+    words = words_in(report.request.lang)
     experiments = experiments_of(report.comparisons, words, has_appendix=False)
     commands = (report.folder.path / COMMANDS).read_text(encoding="utf-8")
     runs = facts.all_runs(experiments)

@@ -1,9 +1,8 @@
-"""Jinja2 for LaTeX: << value >> is escaped, and a line that starts with `en|` or `zh|` is for that language."""
+"""Jinja2 for LaTeX: << value >> is escaped so that it is shown as it is."""
 
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -11,8 +10,11 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from attnlab.analysis.tables.markup import escape_latex, plain
 from attnlab.analysis.tables.numbers import show_number, show_share
+from attnlab.analysis.tables.wording import Words
+from attnlab.languages import read_text
+from attnlab.report.wording import TEMPLATES, words_in
 
-TEMPLATES = Path(__file__).with_name("templates")
+LONG_WORD = r"[!-~]{24,}"
 
 
 class Latex(str):
@@ -24,9 +26,11 @@ def text(value: Any) -> Latex:
     if isinstance(value, Latex):
         return value
     line = plain(str(value)).replace("\ufffd", r"\ufffd")  # a model's broken bytes, which the fonts cannot show
-    parts = re.split(r"([!-~]{24,})", line)
-    pieces = [re.findall(r".{0,15}[/|,=_]|.{1,16}", part) if at % 2 else [part] for at, part in enumerate(parts)]
-    escaped = "".join(r"\allowbreak{}".join(map(escape_latex, each)) for each in pieces)
+    escaped = ""
+    for part in re.split(f"({LONG_WORD})", line):
+        is_long = re.fullmatch(LONG_WORD, part)
+        pieces = re.findall(r".{0,15}[/|,=_]|.{1,16}", part) if is_long else [part]
+        escaped += r"\allowbreak{}".join(map(escape_latex, pieces))
     # The fonts would join two commas or apostrophes into one quotation mark.
     return Latex(re.sub(r"([,'])(?=\1)", r"\1{}", escaped).replace('"', r"\textquotedbl{}"))
 
@@ -45,11 +49,6 @@ def link(address: str) -> Latex:
 @cache
 def environment(language: str, escape: Callable[[str], str] = text) -> Environment:
     """Both languages share a template, so that each equation is written once. `escape` serves other markup."""
-
-    def load(name: str) -> str:
-        source = (TEMPLATES / name).read_text(encoding="utf-8")
-        return re.sub(r"(?m)^(en|zh)\| (.*\n)", lambda line: line[2] if line[1] == language else "", source)
-
     templates = Environment(
         block_start_string="<%",
         block_end_string="%>",
@@ -57,29 +56,31 @@ def environment(language: str, escape: Callable[[str], str] = text) -> Environme
         variable_end_string=">>",
         comment_start_string="<#",
         comment_end_string="#>",
-        loader=FunctionLoader(load),
+        loader=FunctionLoader(lambda name: read_text(TEMPLATES / name, language)),
         finalize=lambda value: value if isinstance(value, Latex) else escape(str(value)),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    separator = "、" if language == "zh" else ", "
+    words = words_in(language)
     templates.filters |= {
         "verbatim": Latex,
         "number": number,
         "link": link,
-        "listed": lambda values: separator.join(map(str, values)),
+        "listed": lambda values: words["enumeration"].join(map(str, values)),
         "thousands": "{:,.0f}".format,
         "figure": lambda value, name, sign="": number(show_number(value, name, sign)),
         "share": show_share,
-        "names": lambda rows: _enumeration([row.name for row in rows], language),
+        "names": lambda rows: _enumeration([row.name for row in rows], words),
     }
     return templates
 
 
-def _enumeration(names: list[str], language: str) -> str:
+def _enumeration(names: list[str], words: Words) -> str:
     """Such as "a, b and c". Semicolons separate names that have commas."""
-    comma, semicolon, conjunction = ("、", "；", " 和 ") if language == "zh" else (", ", "; ", " and ")
-    separator = semicolon if any("," in name for name in names) else comma
-    return conjunction.join(filter(None, (separator.join(names[:-1]), *names[-1:])))
+    if len(names) < 2:
+        return "".join(names)
+    has_commas = any("," in name for name in names)
+    separator = words["separator"] if has_commas else words["enumeration"]
+    return separator.join(names[:-1]) + words["and"] + names[-1]

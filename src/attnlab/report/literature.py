@@ -1,12 +1,13 @@
-"""An experiment beside published findings: its study's own figures, or those of templates/literature.toml."""
+"""An experiment beside published findings: its study's own figures, or those of templates/literature.txt."""
 
-import tomllib
 from dataclasses import dataclass
 from typing import Any
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import differing_settings
-from attnlab.report.latex import TEMPLATES, Latex
+from attnlab.languages import read_toml
+from attnlab.report.latex import Latex
+from attnlab.report.wording import TEMPLATES
 from attnlab.runs.stored_run import HELD_OUT
 
 DECIDED = ("better", "worse")
@@ -23,9 +24,9 @@ def findings(comparison: ComparedRows, language: str) -> list[Finding]:
     found: list[Finding] = []
     if "_at_" in comparison.metric:  # none of the papers' figures is for texts longer than those of training
         return found
-    for entry in tomllib.loads((TEMPLATES / "literature.toml").read_text(encoding="utf-8"))["finding"]:
+    for entry in read_toml(TEMPLATES / "literature.txt", language)["finding"]:
         if rows := [(row, _stance(row, entry["result"])) for row in comparison.rows if _tests(row, entry)]:
-            found.append(Finding(Latex(entry[language]), rows))
+            found.append(Finding(Latex(entry["text"]), rows))
     return found
 
 

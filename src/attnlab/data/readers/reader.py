@@ -23,6 +23,7 @@ class Reader:
         self.data, self.wanted, self.notes = data, wanted, notes
         self.tables = TableReader(data, wanted, notes, names_are_hints)
         self.ends_lines = False  # editors differ in whether a file's last line ends in a line break
+        self.files_read: list[File] = []  # those that gave rows, without the notes that were left out
 
     def rows(self, entries: list[File], read: Callable[[File], Iterable[Row]] | None = None) -> Iterator[Row]:
         """`read` replaces the reader of each file that is neither one side of a pair nor the text of a class."""
@@ -58,10 +59,9 @@ class Reader:
             files = self._source_side(files) or files
         if len(files) > 1:
             self.notes.append(f"Joined {listing(_shown(files))}.")
-        if read:
-            return chain.from_iterable(map(read, files))
-        if are_tables or not self.wanted.is_stream:
-            return chain.from_iterable(map(self.tables.rows, files))
+        if read or are_tables or not self.wanted.is_stream:
+            self.files_read += files
+            return chain.from_iterable(map(read or self.tables.rows, files))
         return self._text(files)
 
     def aligned(self, source: File, target: File) -> Iterator[Row]:
@@ -71,9 +71,11 @@ class Reader:
                     f"{file} is not a text file. "
                     "With data.target_path, give two text files that have one example per line."
                 )
+        self.files_read += [source, target]
         return read_aligned(source, target, self.data, self.notes)
 
     def _text(self, files: list[File]) -> Iterator[Row]:
+        self.files_read += files
         for file in files:
             lines = read_text(file, self.data, self.notes)
             yield from ((line,) for line in (_ended(lines, file is files[-1]) if self.ends_lines else lines))
@@ -86,6 +88,7 @@ class Reader:
             for file in files_in([folder]):
                 if suffix(file) in UNREADABLE:
                     raise UserError(f"{file} is in a format that attnlab does not read. Save it as .txt, or move it.")
+                self.files_read.append(file)
                 lines, length = [], 0
                 for line in islice(read_lines(file, self.data.encoding), self.data.skip_rows, None):
                     lines.append(line)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from attnlab.config.data import Download
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.archives import open_archive
+from attnlab.data.readers.files import File
 from attnlab.data.readers.layout import Layout, files_in, find_splits
 from attnlab.data.readers.reader import Reader, Row
 from attnlab.errors import UserError, suggest
@@ -67,7 +69,19 @@ def own_files(config: RunConfig, notes: list[str], opened: bool = True) -> Layou
 
 
 def read_own_files(config: RunConfig, notes: list[str], names_are_hints: bool = False) -> Splits:
-    layout, reader = own_files(config, notes), Reader(config.data, config.columns, notes, names_are_hints)
+    return _own_splits(config, Reader(config.data, config.columns, notes, names_are_hints))
+
+
+def own_files_read(config: RunConfig) -> list[File]:
+    """Of all that `data.path` holds, the files whose text a run reads. This reads them."""
+    reader = Reader(config.data, config.columns, [])
+    for rows in _own_splits(config, reader).values():
+        deque(rows, maxlen=0)
+    return reader.files_read
+
+
+def _own_splits(config: RunConfig, reader: Reader) -> Splits:
+    layout = own_files(config, reader.notes)
     if config.data.target_path:
         return {"train": reader.aligned(*layout["train"])}
     reader.ends_lines = True
