@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from attnlab.model.attention import Attention
     from attnlab.model.logged import log
     from attnlab.model.positions import Positions
-    from attnlab.runs.plugins import register
+    from attnlab.registry import register
     from attnlab.tasks.base import Task
     from attnlab.tasks.batch import Batch
 
@@ -43,7 +43,7 @@ _MODULES = {  # the other names are in api/__init__.py
     "Task": "tasks.base",
     "compare": "api.sweeps",
     "log": "model.logged",
-    "register": "runs.plugins",
+    "register": "registry",
     "sweep": "api.sweeps",
 }
 

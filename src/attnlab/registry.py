@@ -1,19 +1,22 @@
 """The parts that a config key can name. Built-in parts and a user's parts are registered in the same way."""
 
 import inspect
+import pickle
 import re
 import sys
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 from attnlab.errors import UserError, suggest
-from attnlab.source.declarations import declarations
-from attnlab.source.snapshot import PACKAGE, sources
+from attnlab.source.description import Description, describe, described_parts
+from attnlab.source.fingerprint import parse
+from attnlab.source.snapshot import PACKAGE, module_name, sources, use_snapshot
 
 Definition = TypeVar("Definition")
 
@@ -39,10 +42,6 @@ METRIC_KINDS = ("usual_metrics", "other_metrics", "metrics")  # the attributes i
 OPTION_TYPES = (bool, int, float, str)
 
 reserved_keys: set[str] = set()  # filled in by the config classes, whose own keys no option may take
-_builtin: dict[str, dict[str, "Part"]] = {}
-_builtin_sources: dict[str, bytes] = {}
-_options: dict[str, dict[str, "Part"]] = {}
-_users: dict[str, dict[str, "Part"]] = {key: {} for key in KEYS}
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,12 @@ class Part:
     key: str
     name: str
     options: dict[str, Option]
-    definition: Any  # of a built-in part, only an outline: use `load`
+    description: Description
+    module: str  # the one that registered it
     file: Path
     line: int
-    is_builtin: bool = False
     better: str | None = None  # of a metric
+    definition: Any = None  # None for a built-in part that is known from its description: use `load`
 
     def __str__(self) -> str:
         return f"{self.key}={self.name}"
@@ -76,12 +76,18 @@ class Part:
         """The prefix of its options' keys."""
         return "" if self.key == "task" else f"{self.key.partition('.')[0]}."
 
+    @property
+    def is_builtin(self) -> bool:
+        return self.module.startswith("attnlab.")
+
     def load(self) -> Any:
         """The class or function itself. For a built-in part this may import torch."""
         if not self.is_builtin:
             return self.definition
-        module = ".".join(self.file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
-        return getattr(import_module(module), self.definition.__name__)
+        module = import_module(self.module)
+        if self.description.name:  # looked up by name, so that a plugin can replace it
+            return getattr(module, self.description.name)
+        return _known.imported[str(self)].definition
 
     def with_options(self, section: Any) -> Any:
         """The function, with the values of its options as keyword arguments."""
@@ -90,25 +96,81 @@ class Part:
 
     def trait(self, name: str, default: Any = None) -> Any:
         """A fact that the part declares about itself: a class attribute, or an argument of `declare`."""
-        return self.better if name == "better" else getattr(self.definition, name, default)
+        if name == "better":
+            return self.better
+        if self.is_builtin and name in self.description.traits:
+            return self.description.traits[name]
+        if self.is_builtin and name not in self.description.attributes:
+            return default
+        return getattr(self.load(), name, default)
 
     def overrides(self, method: str) -> bool:
-        return sum(method in vars(each) for each in self.definition.__mro__) > 1
+        return method in self.description.overridden
 
     def extends(self, other: "Part") -> bool:
         """Whether it is `other` or a subclass of it, and so has its options."""
-        bases = getattr(self.definition, "__mro__", ())
+        if self is other:
+            return True
         if other.is_builtin:
-            own = (each.__name__ for each in bases if each.__module__.startswith("attnlab."))
-            return self is other or other.definition.__name__ in own
-        return self is other or (other.definition in bases and other.definition is not self.definition)
+            return any(name in self.description.classes for name in other.description.classes[:1])
+        return other.definition in getattr(self.definition, "__mro__", ())[1:]
+
+
+@dataclass
+class _Known:
+    """The parts that this process knows."""
+
+    builtin: dict[str, dict[str, Part]] = field(default_factory=dict)  # by key and name, from their descriptions
+    described: dict[str, bytes] = field(default_factory=dict)  # the source that those belong to
+    users: list[Part] = field(default_factory=list)  # of the active plugins
+    imported: dict[str, Part] = field(default_factory=dict)  # registered by an ordinary `import`, or by a script
+    is_loading_plugin: bool = False
+    options: dict[str, dict[str, Part]] = field(default_factory=dict)  # kept, as a model may read one in every step
+
+
+_known = _Known()
+
+
+def register(key: str, name: str, /, **options: Any) -> Callable[[Definition], Definition]:
+    """A decorator that makes `name` a value of the config key. Each option becomes a key of the same section."""
+    caller = sys._getframe(1)
+    namespace = caller.f_globals
+    file = Path(caller.f_code.co_filename)
+    line = caller.f_lineno
+
+    def decorate(definition: Definition) -> Definition:
+        with _located(file.resolve(), line):
+            part = _make(key, name, options, definition, namespace.get("__name__", ""), file.resolve(), line)
+            _check_definition(part)
+            _check_free(part, _rivals(part))
+        if _known.is_loading_plugin and not part.is_builtin:
+            use([*_known.users, part])
+        elif Path(namespace.get("__file__") or "").resolve() == part.file:
+            _known.imported[str(part)] = part
+        else:
+            raise UserError(
+                "A part must be registered in a file, so that its code can be stored with the run. In a notebook, "
+                "start the cell with `%%writefile mine.py`, and then train with plugins=mine.py."
+            )
+        return definition
+
+    return decorate
+
+
+def declare(**traits: Any) -> Callable[[Definition], Definition]:
+    """Gives a function the facts that a class would have as attributes."""
+
+    def decorate(function: Any) -> Any:
+        vars(function).update(traits)
+        return function
+
+    return decorate
 
 
 def parts(key: str) -> dict[str, Part]:
     """The built-in parts, then the user's."""
-    if _builtin_sources != sources():
-        _read_builtin()
-    return _builtin[key] | _users[key]
+    _read_builtin()
+    return _known.builtin[key] | {part.name: part for part in _known.users if part.key == key}
 
 
 def find(key: str, name: Any) -> Part:
@@ -128,51 +190,90 @@ def every_part() -> list[Part]:
 
 def options(section: str) -> dict[str, Part]:
     """The options under a prefix such as "model.", each with its part."""
-    if _builtin_sources != sources():
-        _read_builtin()
-    if section not in _options:  # kept, because a model may read an option in every step
-        _options[section] = {name: part for part in every_part() if part.section == section for name in part.options}
-    return _options[section]
+    _read_builtin()
+    if section not in _known.options:
+        owners = [part for part in every_part() if part.section == section]
+        _known.options[section] = {name: part for part in owners for name in part.options}
+    return _known.options[section]
 
 
-def register(key: str, name: str, /, **options: Any) -> Callable[[Definition], Definition]:
-    """Inside attnlab this only marks a definition, for `source/declarations.py` to read."""
-    if not sys._getframe(1).f_globals["__name__"].startswith("attnlab."):
-        raise UserError("In a file of your own, write `import attnlab` and `@attnlab.register(...)`.")
-    return lambda definition: definition
+def use(users_parts: Iterable[Part]) -> None:
+    """From now on, these are the user's parts that a config can name."""
+    _known.users = []
+    _known.options.clear()
+    for part in users_parts:
+        with _located(part.file, part.line):
+            _check_free(part, _known.users)
+        _known.users.append(part)
 
 
-def declare(**traits: Any) -> Callable[[Definition], Definition]:
-    """Gives a function the facts that a class would have as attributes."""
-
-    def decorate(function: Any) -> Any:
-        vars(function).update(traits)
-        return function
-
-    return decorate
+def users_parts() -> list[Part]:
+    return list(_known.users)
 
 
-def users_part(key: str, name: str, options: dict[str, Any], definition: Any, file: Path, line: int) -> Part:
-    """Checked against the built-in parts."""
-    with _located(file, line):
-        part = _make(key, name, options, definition, file, line)
-        _check_definition(part)
-        _check_free(part, [each for each in every_part() if each.is_builtin])
-    return part
+def imported_by_user() -> list[Part]:
+    """What the user's script, or an `import` in it, has registered. runs/plugins.py makes plugins of those files."""
+    return [part for part in _known.imported.values() if not part.is_builtin]
 
 
-def add(part: Part) -> None:
-    with _located(part.file, part.line):
-        _check_free(part, every_part())
-    _users[part.key][part.name] = part
-    _options.clear()
+@contextmanager
+def loading_plugin() -> Iterator[None]:
+    """A user's part that is registered inside can be used at once."""
+    _known.is_loading_plugin = True
+    try:
+        yield
+    finally:
+        _known.is_loading_plugin = False
 
 
-def remove(files: set[Path]) -> None:
-    """Forget the user's parts that these files registered."""
-    for key, named in _users.items():
-        _users[key] = {name: part for name, part in named.items() if part.file not in files}
-    _options.clear()
+def is_loading_plugin() -> bool:
+    return _known.is_loading_plugin
+
+
+def describe_builtin() -> None:
+    """Imports every built-in part, and writes out what it finds. source/description.py runs this in a new process."""
+    use_snapshot(pickle.load(sys.stdin.buffer))
+    _set_builtin([])  # or an import that asks for the parts would start another such process
+    files = [name for name, content in sources().items() if b"register" in content]
+    try:
+        import_module("attnlab.config.schema")  # it reserves the names of attnlab's own keys
+        for name in files:
+            parse(sources()[name], PACKAGE / name)
+            import_module(module_name(name))
+    except UserError as error:
+        sys.exit(str(error))
+    except Exception:
+        sys.exit(f"{traceback.format_exc()}attnlab's parts cannot be imported. Correct this and repeat the command.")
+    found = sorted(_known.imported.values(), key=lambda part: (part.file.as_posix(), part.line))
+    answer = pickle.dumps([_without_definition(part) for part in found])
+    print(f"\n{answer.hex()}")  # on a line of its own, because a part may print when it is imported
+
+
+def _without_definition(part: Part) -> Part:
+    description = describe(part.definition)  # again, because a decorator above `register` may have added traits
+    if getattr(sys.modules[part.module], description.name, None) is not part.definition:
+        description = replace(description, name="")  # such as a lambda
+    return replace(part, description=description, definition=None)
+
+
+def _read_builtin() -> None:
+    if _known.described != sources():
+        _set_builtin(described_parts())
+
+
+def _set_builtin(found: list[Part]) -> None:
+    _known.builtin = {key: {part.name: part for part in found if part.key == key} for key in KEYS}
+    _known.described = dict(sources())
+    _known.options.clear()
+
+
+def _rivals(part: Part) -> list[Part]:
+    """The built-in parts whose names and options it may not take."""
+    if not part.is_builtin:
+        import_module("attnlab.config.schema")  # it reserves the names of attnlab's own keys
+        return [other for other in every_part() if other.is_builtin]
+    imported = [other for other in _known.imported.values() if other.is_builtin]
+    return [other for other in imported if (other.file, other.line) != (part.file, part.line)]  # not itself, reloaded
 
 
 @contextmanager
@@ -183,23 +284,8 @@ def _located(file: Path, line: int) -> Iterator[None]:
         raise UserError(f"{file}, line {line}: {error}") from None
 
 
-def _read_builtin() -> None:
-    found: list[Part] = []
-    for each in declarations(option):
-        with _located(PACKAGE / each.file, each.line):
-            part = _make(each.key, each.name, each.options, each.outline, PACKAGE / each.file, each.line, True)
-            _check_free(part, found)
-        found.append(part)
-    _builtin.update({key: {part.name: part for part in found if part.key == key} for key in KEYS})
-    _options.clear()
-    _builtin_sources.clear()
-    _builtin_sources.update(sources())
-
-
-def _make(
-    key: str, name: str, options: dict[str, Any], definition: Any, file: Path, line: int, is_builtin: bool = False
-) -> Part:
-    keys = [each for each in KEYS if is_builtin or each not in BUILTIN_KEYS]
+def _make(key: str, name: str, options: dict[str, Any], definition: Any, module: str, file: Path, line: int) -> Part:
+    keys = [known for known in KEYS if module.startswith("attnlab.") or known not in BUILTIN_KEYS]
     if key not in keys:
         raise UserError(f"No part can be registered for the key {key}. {suggest(str(key), keys)}")
     if not re.fullmatch(r"(?!(null|true|false|nan|inf)$)[a-z][\w-]*", str(name), re.ASCII | re.IGNORECASE):
@@ -207,12 +293,14 @@ def _make(
             f"{name!r} cannot be the name of a part. "
             "Start with a letter, and use only letters, digits and _, such as my_idea."
         )
+    better = None
     if key == "metric":
         if options.keys() != {"better"} or options["better"] not in DIRECTIONS:
             raise UserError('A metric needs better="higher" or better="lower", and takes no other option.')
-        return Part(key, name, {}, definition, file, line, is_builtin, options["better"])
-    checked = {each: _option(each, value) for each, value in options.items()}
-    return Part(key, name, checked, definition, file, line, is_builtin)
+        better = options["better"]
+        options = {}
+    checked = {option_name: _option(option_name, value) for option_name, value in options.items()}
+    return Part(key, name, checked, describe(definition), module, file, line, better, definition)
 
 
 def _option(name: str, value: Any) -> Option:
@@ -228,8 +316,9 @@ def _option(name: str, value: Any) -> Option:
 
 
 def _check_definition(part: Part) -> None:
-    shape, definition = KEYS[part.key], part.definition
-    bases = [each.__name__ for each in getattr(definition, "__mro__", ())]
+    shape = KEYS[part.key]
+    definition = part.definition
+    bases = [base.__name__ for base in getattr(definition, "__mro__", ())]
     if isinstance(shape, str):
         if shape.rpartition(".")[2] not in bases:
             raise UserError(f"A part for {part.key} must be a subclass of {shape}.")
@@ -250,11 +339,13 @@ def _check_free(part: Part, others: list[Part]) -> None:
         where = "attnlab" if other.is_builtin else f"{other.file}, line {other.line}"
         if (other.key, other.name) == (part.key, part.name):
             raise UserError(f"The name {part} is taken by {where}. Choose another name.")
-        for name in part.options.keys() & other.options.keys() if other.section == part.section else ():
-            raise UserError(f"The option {part.section}{name} is taken by {other} ({where}). Choose another name.")
-    of_tasks = (other.trait(kind, {}) for other in others if other.is_builtin for kind in METRIC_KINDS)
-    if part.key == "metric" and not part.is_builtin and any(part.name in declared for declared in of_tasks):
-        raise UserError(f"The name {part} is taken by attnlab. Choose another name.")
-    for name in part.options:
-        if part.section + name in reserved_keys:
-            raise UserError(f"The option {part.section}{name} is taken by attnlab. Choose another name.")
+        shared = sorted(part.options.keys() & other.options.keys())
+        if shared and other.section == part.section:
+            raise UserError(f"The option {part.section}{shared[0]} is taken by {other} ({where}). Choose another name.")
+    if part.key == "metric" and not part.is_builtin:
+        declared = [other.trait(kind, {}) for other in others if other.is_builtin for kind in METRIC_KINDS]
+        if any(part.name in metrics for metrics in declared):
+            raise UserError(f"The name {part} is taken by attnlab. Choose another name.")
+    reserved = [part.section + name for name in part.options if part.section + name in reserved_keys]
+    if reserved:
+        raise UserError(f"The option {reserved[0]} is taken by attnlab. Choose another name.")

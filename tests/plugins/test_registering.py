@@ -2,6 +2,7 @@
 
 import re
 import signal
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -102,14 +103,15 @@ def test_a_study_names_its_plugins_and_may_use_their_corpus(plugin, here, capsys
     assert len(re.findall(r"^new .* ab-enc_dec-", capsys.readouterr().out, re.M)) == 3
 
 
-def test_what_is_read_from_the_source_is_what_an_import_gives():
+def test_the_cached_description_is_what_an_import_gives():
     for part in registry.every_part():
         real = part.load()
-        traits = {name: value for name in dir(part.definition) if name[0] != "_" and (value := part.trait(name))}
-        assert traits == {name: getattr(real, name) for name in traits}, part
+        names = [name for name in dir(real) if name[0] != "_" and not callable(getattr(real, name))]
+        names = [name for name in names if not isinstance(getattr(real, name), property | cached_property)]
+        assert {name: part.trait(name) for name in names} == {name: getattr(real, name) for name in names}, part
         if isinstance(real, type) and issubclass(real, Positions):
             assert part.overrides("bias") == (real.bias is not Positions.bias)
-    assert attnlab.Positions is Positions
+    assert attnlab.Positions is Positions and attnlab.register is registry.register
 
 
 @pytest.mark.slow

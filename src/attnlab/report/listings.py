@@ -47,16 +47,16 @@ def wanted(used: dict[str, list[Any]]) -> dict[str, bool]:
     names |= {MODELS[name]: name == "lstm" and bool(used["model.pe"]) for name in architectures if name in MODELS}
     names |= {"angles": True} if {"sin", "rope"} & set(used["model.pe"]) else {}
     parts = [
-        part.definition.__name__
+        part.description.name
         for key in ("model.pe", "model.attention")
         for name, part in registry.parts(key).items()
         if name in used[key] and part.is_builtin and any(map(part.overrides, HOOKS))
     ]
     added = set("+".join(used["model.sublayers"]).split("+")) - {"attention", FEED_FORWARD}
     sublayers = registry.parts("model.sublayers").items()
-    parts += [part.definition.__name__ for name, part in sublayers if name in added and part.is_builtin]
+    parts += [part.description.name for name, part in sublayers if name in added and part.is_builtin]
     parts += [
-        part.definition.__name__ for name, part in registry.parts("model.switch").items() if any(used[f"model.{name}"])
+        part.description.name for name, part in registry.parts("model.switch").items() if any(used[f"model.{name}"])
     ]
     return names | {name: at >= MOST_PARTS for at, name in enumerate(parts)}
 

@@ -3,24 +3,23 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from attnlab import registry
 from attnlab.config import schema  # noqa: F401 - it reserves the names of attnlab's own keys
 from attnlab.errors import UserError
 from attnlab.files import digest
-from attnlab.registry import Definition, Part
+from attnlab.registry import Part
 from attnlab.source import rebinding
 from attnlab.source.behaviour import behaviour
-from attnlab.source.snapshot import PACKAGE, FrozenLoader
+from attnlab.source.snapshot import FrozenLoader
 from attnlab.source.user_code import SourceFile, changes_a_library, is_users, with_imports
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -51,36 +50,14 @@ _rebound: set[rebinding.Change] = set()  # by the active plugins
 _loading: list[Plugin] = []
 _added_folders: set[str] = set()  # to `sys.path`
 _lasting: set[Plugin] = set()  # they changed a library, which stays changed for as long as this process lives
-# What the user's own `import` or script registered. Each such file is a plugin of every command, and is run afresh.
-_registered_by_user: list[Part] = []
 _fresh: dict[tuple[str, str], Any] = {}  # the behaviour of each such part just after that run
-_users_modules: dict[str, ModuleType] = {}
-
-
-def register(key: str, name: str, /, **options: Any) -> Callable[[Definition], Definition]:
-    """A decorator that makes `name` a value of the config key. Each option becomes a key of the same section."""
-    caller = sys._getframe(1)
-    module, line = caller.f_globals, caller.f_lineno
-
-    def decorate(definition: Definition) -> Definition:
-        path = Path(caller.f_code.co_filename).resolve()
-        if path.is_relative_to(PACKAGE.resolve()):
-            return definition  # a built-in part, which is known from its source
-        part = registry.users_part(key, name, options, definition, path, line)
-        if _loading:
-            registry.add(part)
-        else:
-            _note_users_import(part, module)
-        return definition
-
-    return decorate
 
 
 def load_plugins(paths: Paths) -> tuple[Plugin, ...]:
     """Make these files the active plugins, as they are on disk now. The user's own imports are returned too."""
     named = list(dict.fromkeys(map(_existing, [paths] if isinstance(paths, str | os.PathLike) else paths)))
     stop_if_loading()
-    own = [part for part in _registered_by_user if part.file not in named]
+    own = [part for part in registry.imported_by_user() if part.file not in named]
     wanted = list(dict.fromkeys([*named, *(_existing(part.file) for part in own)]))
     if wanted != [each.path for each in _active] or any(file.is_edited for each in _active for file in each.files):
         activate(())  # first, so that no module of an earlier plugin is taken for one of these
@@ -111,6 +88,7 @@ def activate(plugins: Sequence[Plugin]) -> None:
     wanted = list(plugins)
     if wanted == _active:
         return
+    users_modules = {p.module: sys.modules[p.module] for p in registry.imported_by_user() if p.module in sys.modules}
     _unload(_active)
     _unload(wanted)
     try:
@@ -118,14 +96,14 @@ def activate(plugins: Sequence[Plugin]) -> None:
             _active.append(plugin)
             _active[-1] = _run(plugin)
         fingerprints(_active)
-        named = {(part.key, part.name) for part in _registered_by_user}
+        named = {(part.key, part.name) for part in registry.imported_by_user()}
         parts = (part for part in registry.every_part() if (part.key, part.name) in named)
         _fresh.update({(part.key, part.name): behaviour(part.definition) for part in parts})
     except BaseException:
         _unload(_active)
         raise
     finally:
-        sys.modules.update(_users_modules)  # so that the user can reload them
+        sys.modules.update(users_modules)  # so that the user can reload them
 
 
 @contextmanager
@@ -224,7 +202,8 @@ def _run(plugin: Plugin) -> Plugin:
         _added_folders.add(str(plugin.path.parent))
     _loading.append(plugin)
     try:
-        import_module(plugin.files[0].module)
+        with registry.loading_plugin():
+            import_module(plugin.files[0].module)
     except _ScriptEnds:
         pass
     except (Exception, SystemExit) as error:
@@ -259,22 +238,10 @@ def _unload(plugins: Sequence[Plugin]) -> None:
     """Also forgets these files where the user imported them, since Python would not read them again."""
     for file in [file for plugin in plugins for file in plugin.files]:
         sys.modules.pop(file.module, None)
-        registry.remove({file.path})
+        registry.use([part for part in registry.users_parts() if part.file != file.path])
     while _rebound:
         if (change := _rebound.pop()) in rebinding.changes():
             rebinding.undo(change)
     for folder in {str(plugin.path.parent) for plugin in _active} & _added_folders & set(sys.path):
         sys.path.remove(folder)
     _active.clear()
-
-
-def _note_users_import(part: Part, module: dict[str, Any]) -> None:
-    if not module.get("__file__") or Path(module["__file__"]).resolve() != part.file:
-        raise UserError(
-            "A part must be registered in a file, so that its code can be stored with the run. In a notebook, "
-            "start the cell with `%%writefile mine.py`, and then train with plugins=mine.py."
-        )
-    _registered_by_user[:] = [*(each for each in _registered_by_user if str(each) != str(part)), part]
-    if imported := sys.modules.get(module["__name__"]):
-        _users_modules[imported.__name__] = imported
-    activate(())  # the next command reads the file again

@@ -33,7 +33,7 @@ def parse(content: bytes, path: Path) -> ast.Module:
 
 @cache
 def fingerprint(content: bytes, path: Path) -> str:
-    is_ours = path.is_relative_to(Path(__file__).parent.parent)
+    is_ours = path.is_relative_to(Path(__file__).resolve().parent.parent)
     return digest(_outline(parse(content, path), SPEAKS_IN_ATTNLAB if is_ours else SPEAKS), 8)
 
 

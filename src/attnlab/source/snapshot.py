@@ -10,7 +10,7 @@ from attnlab.errors import UserError
 from attnlab.source import rebinding
 from attnlab.source.fingerprint import fingerprint
 
-PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).resolve().parent.parent
 # The code that decides results. The config files count because they hold the defaults, which run ids leave out.
 DECIDING = (
     *("data", "metrics", "model", "kernels", "decoding", "tasks", "training", "parts"),
@@ -41,9 +41,17 @@ def take_snapshot() -> None:
         if content != now.get(name) and fingerprint(content, path) != fingerprint(now.get(name, b""), path):
             raise edited_since_import(path)
     # An unchanged file keeps its object, so that the registry can compare two snapshots without reading them.
-    now = {name: _sources[name] if _sources.get(name) == content else content for name, content in now.items()}
+    use_snapshot({name: _sources[name] if _sources.get(name) == content else content for name, content in now.items()})
+
+
+def use_snapshot(contents: dict[str, bytes]) -> None:
     _sources.clear()
-    _sources.update(now)
+    _sources.update(contents)
+
+
+def module_name(file: str) -> str:
+    """Of a file such as "model/attention.py"."""
+    return "attnlab." + file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def edited_since_import(path: Path) -> UserError:
