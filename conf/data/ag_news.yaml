@@ -17,6 +17,7 @@ corpus:
   licence: research, non-commercial
   citation: Zhang, Zhao and LeCun 2015, Character-level Convolutional Networks for Text Classification
   published_rows: {train: 120000, test: 7600}
+  fixed_splits: true
   downloads:
     - repo: fancyzhx/ag_news
       files:

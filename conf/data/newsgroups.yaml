@@ -21,6 +21,7 @@ corpus:
   licence: none stated
   citation: "Lang 1995, NewsWeeder: Learning to Filter Netnews"
   published_rows: {train: 11314, test: 7532}
+  fixed_splits: true
   folder: 20newsgroups
   downloads:
     - repo: SetFit/20_newsgroups

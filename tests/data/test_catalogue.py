@@ -39,8 +39,8 @@ def test_a_corpus_file_is_complete_and_sets_only_recipe_keys(name, configure):
 @pytest.mark.parametrize(
     ("name", "sizes", "overlap", "subset"),
     [
-        ("multi30k", [29_000, 1014, 1000], [0, 0], False),
-        ("iwslt", [20_000, 888, 8079], [9, 78], True),
+        ("multi30k", [29_000, 1014, 1000], [1, 0], False),
+        ("iwslt", [20_000, 888, 8079], [11, 90], True),
         ("ptb", [42_068, 3370, 3761], [85, 64], False),
         ("wikitext2", [36_718, 3760, 4358], [282, 378], False),
         ("gigaword", [10_000, 1000, 1951], [0, 0], True),

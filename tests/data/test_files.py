@@ -182,7 +182,7 @@ def test_every_row_is_used_or_counted_and_held_out_pairs_are_kept(save, stage_fi
     content = "source,target\nOne.,Eins.\n,\nTwo.,\nThree.,Drei.\n"
     path = save("set/train.csv", content).parent
     save("set/dev.csv", content), save("set/test.csv", content)
-    corpus = stage_file(path, "translation")
+    corpus = stage_file(path, "translation", "data.overlap=keep")
     assert rows(corpus)["train"] == [("One.", "Eins."), ("Three.", "Drei.")]
     assert rows(corpus)["test"] == [("One.", "Eins."), ("Two.", ""), ("Three.", "Drei.")]
     assert "train.csv: skipped 1 blank row." in corpus.notes
@@ -222,7 +222,7 @@ def test_a_zip_archive_made_on_a_mac(tmp_path, stage_file, rows):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         for name in ("set/train.csv", "set/test.csv", "set/README.md", "__MACOSX/set/._train.csv", "set/other.csv"):
             archive.writestr(name, table(REVIEWS))
-    corpus = stage_file(tmp_path / "set.zip", "classification")
+    corpus = stage_file(tmp_path / "set.zip", "classification", "data.overlap=keep")
     assert rows(corpus)["test"] == REVIEWS
     assert any("'other.csv'" in note for note in corpus.notes)
 

@@ -254,9 +254,9 @@ def test_class_folders_inside_splits_and_an_edit_to_one_file(save, stage_file, r
         for path, text in (CLASS_FOLDERS | {"unsup/1.txt": "No label.", "urls_pos.txt": "x"}).items():
             save(f"imdb/{split}/{path}", text)
     folder = save("imdb/imdb.vocab", "story").parent
-    assert rows(stage_file(folder, "classification"))["test"] == NEWS
+    assert rows(stage_file(folder, "classification", "data.overlap=keep"))["test"] == NEWS
     save("imdb/test/sport/000.txt", "Edited.")
-    assert rows(stage_file(folder, "classification"))["test"][0] == ("Edited.", "sport")
+    assert rows(stage_file(folder, "classification", "data.overlap=keep"))["test"][0] == ("Edited.", "sport")
 
 
 @pytest.mark.parametrize("name", ["set.zip", "set.tar.xz"])
@@ -290,7 +290,7 @@ def labelled(labels):
 def test_withheld_labels_are_no_class_and_are_not_scored(withheld, save, stage_file, configure):
     save("glue/train.tsv", labelled([0, 1] * 20)), save("glue/dev.tsv", labelled([0, 1] * 3))
     test = save("glue/test.tsv", labelled([withheld] * 12))
-    corpus = stage_file(test.parent, "classification")
+    corpus = stage_file(test.parent, "classification", "data.overlap=keep")
     assert (corpus.labels, corpus.rows) == (("0", "1"), {"train": 36, "validation": 6, "test": 4})
     assert any("test data has no targets" in note for note in corpus.notes)
     assert stage_file(test.parent, "classification", "data.split=[8,1,1]").labels == ("0", "1")
@@ -412,7 +412,7 @@ def test_a_plain_answer_among_written_lists(save, read):
 def test_unanswerable_questions_are_reported_as_such(save, stage_file):
     path = save("a.jsonl", jsonl({"question": f"{n}?", "answers": {"text": ["a"] * (n % 2)}} for n in range(40)))
     notes = " ".join(stage_file(path, "qa").notes)
-    assert "skipped 20 rows with an empty list of answers" in notes and "SQuAD 2.0" in notes
+    assert "kept 20 rows with an empty list of answers" in notes
     assert "one side empty" not in notes
 
 

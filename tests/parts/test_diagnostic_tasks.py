@@ -52,6 +52,18 @@ def test_answers_are_right_and_no_two_splits_share_an_example_at_any_length(name
     assert not any(one & other for one, other in combinations(inputs.values(), 2))
 
 
+def test_a_sum_is_not_held_out_if_training_has_it_the_other_way_round():
+    config = compose_run(["data=addition", "data.length=2"])
+    train, test = ({frozenset(source.split("+")) for source, _ in generate(config, name)} for name in ("train", "test"))
+    assert len(test) > 50 and not train & test
+
+
+@pytest.mark.parametrize("keys", ["data=copy", "data=copy data.tokenizer=bpe", "data=addition data.max_length=2048"])
+def test_examples_that_would_be_cut_are_refused_before_they_are_made(keys):
+    with pytest.raises(attnlab.UserError, match=r"Set data.max_length=(2048|4097)"):
+        generate(compose_run([*keys.split(), "data.length=2048"]), "train")
+
+
 def test_strict_match_tells_apart_what_exact_match_does_not():
     predictions, references = ["5", "15", "Paris", "7"], ["-5", "1.5", "paris", "7"]
     assert (exact_match(predictions, references), strict_match(predictions, references)) == (1, 0.25)

@@ -79,6 +79,12 @@ class DataConfig(Section):
         "Fractions for training, validation and test, such as `[0.8,0.1,0.1]`. All splits are joined and divided again",
         above=0,
     )
+    overlap: str = setting(
+        "remove",
+        "What happens to training examples that repeat a validation or test input. `ignore` keeps them, and also "
+        "splits a file row by row, without keeping related rows together",
+        choices=("remove", "keep", "ignore"),
+    )
     classes: tuple[str, ...] | None = setting(
         None, "Keep only the examples that have one of these labels", when=LABELLED
     )
@@ -123,7 +129,8 @@ class DataConfig(Section):
     )
     max_target_length: int | None = setting(
         None,
-        "Maximum number of tokens per target in training. If null, `data.max_length` is used",
+        "Maximum number of tokens per target in training. "
+        "If null, it is `data.max_length`, or more if the training targets need more",
         at_least=1,
         at_most=65_536,
         when=PAIRS,
@@ -219,6 +226,7 @@ class CatalogueEntry:
     synthetic: bool = False
     published_rows: dict[str, int] = field(default_factory=dict)  # by split
     pair_rows: dict[str, dict[str, int]] = field(default_factory=dict)  # the same for other languages, as "en-fr"
+    fixed_splits: bool = False  # its carved splits are those of published results, so repeats are not grouped
     languages: tuple[str, ...] = ()  # if given, the valid values of data.source and data.target
     folder: str = ""  # of the copy in data.root, with {source} and {target}; empty: data.name
     downloads: tuple[Download, ...] = ()  # tried in order

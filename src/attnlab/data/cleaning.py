@@ -14,7 +14,6 @@ from attnlab.errors import UserError, counted
 
 # What stands in a test file for a label that is not published. Each is a class like any other if training has it.
 WITHHELD = {"-1", "-100", "?", "-", "hidden", "unknown", "unlabeled", "unlabelled", "none", "null", "nan", "n/a"}
-NO_ANSWERS = "an empty list of answers"
 WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -36,16 +35,19 @@ class Cleaner:
             elif not any(row):
                 noted["skipped {} with only blanks"].append(number)
             elif not self.columns.labelled:
+                is_unanswerable = bool(row[0]) and isinstance(row[1], Unanswerable)
+                is_kept = held_out or is_unanswerable or all(row)
                 if not all(row):
-                    cause = NO_ANSWERS if isinstance(row[1], Unanswerable) else "one side empty"
-                    noted[f"{'kept' if held_out else 'skipped'} {{}} with {cause}"].append(number)
-                if held_out or all(row):
+                    cause = "an empty list of answers" if is_unanswerable else "one side empty"
+                    noted[f"{'kept' if is_kept else 'skipped'} {{}} with {cause}"].append(number)
+                if is_kept:
                     yield row
             elif not row[1]:
                 noted["skipped {} without a label"].append(number)
-            elif self._is_withheld(label := self._label(row[1])):
-                noted[f"skipped {{}} whose label is withheld ({label})"].append(number)
+            elif self._is_withheld(self._label(row[1])):
+                noted[f"skipped {{}} whose label is withheld ({self._label(row[1])})"].append(number)
             else:
+                label = self._label(row[1])
                 self.labels[label] += 1
                 if not classes or label in classes:
                     if not row[0]:
@@ -56,17 +58,13 @@ class Cleaner:
             self.trained = set(self.labels)
         for what, numbers in noted.items():
             self.notes.append(f"{name}: {what.format(counted(len(numbers), 'row'))}, first at example {numbers[0]:,}.")
-        if name == "train" and f"skipped {{}} with {NO_ANSWERS}" in noted:
-            self.notes.append(
-                "Warning: questions without an answer are left out of training, so the model does not learn to leave "
-                "one unanswered. Its scores cannot be compared with published ones on SQuAD 2.0."
-            )
 
     def _is_withheld(self, label: str) -> bool:
         return self.trained is not None and label not in self.trained and plain(label) in WITHHELD
 
     def _label(self, label: str) -> str:
-        if whole := WHOLE_NUMBER.fullmatch(label):  # pandas writes 1 as 1.0 in a column that has a gap
+        whole = WHOLE_NUMBER.fullmatch(label)
+        if whole:  # pandas writes 1 as 1.0 in a column that has a gap
             return whole[1]
         return plain(label) if self.data.label_case == "merge" else unicodedata.normalize("NFC", label)
 
@@ -80,7 +78,8 @@ class Cleaner:
                 )
         kept = sorted({self._label(label) for label in self.data.classes or found})
         _check_labels(kept, sum(self.labels[label] for label in kept), self.data)
-        if rare := [label for label in kept if self.labels[label] == 1]:
+        rare = [label for label in kept if self.labels[label] == 1]
+        if rare:
             self.notes.append(f"These labels have only one row each, so they may be misspelt: {listing(rare)}.")
         if "-1" in kept and {"0", "1", "2"} <= set(kept) and "-2" not in kept:
             self.notes.append(
@@ -102,8 +101,9 @@ def _check_labels(labels: list[str], rows: int, data: DataConfig) -> None:
     spellings = defaultdict(list)
     for label in labels:
         spellings[plain(label)].append(label)
-    if data.label_case is None and (alike := next((each for each in spellings.values() if len(each) > 1), None)):
+    alike = [group for group in spellings.values() if len(group) > 1]
+    if alike and data.label_case is None:
         raise UserError(
-            f"The labels {listing(alike)} differ only in case or spacing. Add data.label_case=merge to make them "
+            f"The labels {listing(alike[0])} differ only in case or spacing. Add data.label_case=merge to make them "
             "one class, or data.label_case=keep if they are different classes."
         )

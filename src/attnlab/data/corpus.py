@@ -1,5 +1,6 @@
 """A run's text: read once, kept in the cache as three memory-mapped tables, and shared by every run of a sweep."""
 
+import hashlib
 import logging
 import shutil
 import sys
@@ -13,7 +14,7 @@ from filelock import FileLock
 
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.sources.locate import read_own_files, source_files
+from attnlab.data.sources.locate import Splits, read_own_files, source_files
 from attnlab.errors import UserError, counted
 from attnlab.files import digest, read_json, write_json
 from attnlab.messages import invocation
@@ -42,6 +43,7 @@ class Corpus:
     rows: dict[str, int]
     fingerprints: dict[str, str]  # of the text as read, whatever the format or path of its files
     overlap: dict[str, int]  # validation and test rows that are also in training
+    left_out: int  # training rows that repeated validation or test text
     subset: bool  # smaller than the published corpus
     published_rows: dict[str, int]  # for the chosen languages; empty if unknown
     labels: tuple[str, ...]  # sorted; empty unless the task is classification
@@ -59,15 +61,29 @@ class Corpus:
 
 
 def stage_corpus(config: RunConfig) -> Corpus:
-    folder = Path(config.output_dir).expanduser().absolute() / "cache" / f"corpus-{_cache_key(config)}"
+    generated = _users_generated_text(config)
+    folder = cache_folder(config.output_dir) / f"corpus-{_cache_key(config, generated)}"
 
     def build() -> Corpus:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
-            return _cached(folder) or _build(config, folder)
+            return _cached(folder) or _build(config, folder, generated)
 
     corpus = _cached(folder) or again_if_deleted(build)
     return replace(corpus, target_language=config.data.target_language or corpus.target_language)
+
+
+def cache_folder(output_dir: str) -> Path:
+    return Path(output_dir).expanduser().absolute() / "cache"
+
+
+def _users_generated_text(config: RunConfig) -> Splits | None:
+    """A user's generator may read anything, so only what it yields tells whether the cache is still right."""
+    if all(generator.is_builtin for generator in config.parts("data")):
+        return None
+    from attnlab.data.sources.generated import generated_splits
+
+    return {**generated_splits(config)}
 
 
 def still_staged(corpus: Corpus, config: RunConfig) -> Corpus:
@@ -120,16 +136,18 @@ def read_examples(config: RunConfig, labels: tuple[str, ...] = ()) -> "pa.Table"
     return table
 
 
-def _cache_key(config: RunConfig) -> str:
-    reads_any_key = any(not generator.is_builtin for generator in config.parts("data"))
-    settings = {
-        key: value for key, value in asdict(config.data).items() if key not in KEYS_AFTER_READING or reads_any_key
-    }
+def _cache_key(config: RunConfig, generated: Splits | None) -> str:
+    settings = {key: value for key, value in asdict(config.data).items() if key not in KEYS_AFTER_READING}
     files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in source_files(config)]
     code = {name: value for name, value in code_files(("data", "parts")).items() if name not in CODE_AFTER_READING}
     code |= fingerprints(counting(config.parts("data")))
     code["python"] = sys.version if config.corpus.kind == "builtin" else ""  # it ships the text of data=pydoc
-    return digest([asdict(config.columns), settings, asdict(replace(config.corpus, probes=())), files, code])
+    yielded = hashlib.sha256()
+    for split, rows in (generated or {}).items():
+        for row in rows:
+            yielded.update(repr((split, row)).encode())
+    entry = asdict(replace(config.corpus, probes=()))
+    return digest([asdict(config.columns), settings, entry, files, code, yielded.hexdigest()])
 
 
 def _sizes(folder: Path) -> list[int]:
@@ -149,14 +167,14 @@ def _corpus(folder: Path, facts: dict[str, Any]) -> Corpus:
     return Corpus(folder, **fields)
 
 
-def _build(config: RunConfig, folder: Path) -> Corpus:
+def _build(config: RunConfig, folder: Path, generated: Splits | None) -> Corpus:
     from attnlab.data.staging import stage
 
     shutil.rmtree(folder, ignore_errors=True)
     scratch = folder / "as-read"
     scratch.mkdir(parents=True, exist_ok=True)
     try:
-        facts = stage(config, folder, scratch)
+        facts = stage(config, folder, scratch, generated)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, OSError) and error.filename is None:  # a full disk names no file

@@ -12,41 +12,46 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.cleaning import WITHHELD, Cleaner
 from attnlab.data.readers.columns import listing, plain
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.sources.locate import read_splits
-from attnlab.data.splits import divide
+from attnlab.data.repeats import Keys
+from attnlab.data.sources.locate import Splits, read_splits
+from attnlab.data.splits import Division, divide
 from attnlab.data.store import rows_of, write_rows
 from attnlab.data.writing import is_chinese
-from attnlab.errors import UserError
+from attnlab.errors import UserError, counted
 
 
-def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
-    """The fields of a `Corpus`."""
-    data, width = config.data, config.columns.width
+def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | None) -> dict[str, Any]:
+    """The fields of a `Corpus`. `generated` is the text if a user's generator has yielded it already."""
+    data = config.data
     name = data.path if config.corpus.kind == "file" else data.name
     notes: list[str] = []
-    cleaner, given = Cleaner(config, notes), {}
-    for split, rows in read_splits(config, notes).items():
+    cleaner = Cleaner(config, notes)
+    given, keys = {}, {}
+    for split, rows in (generated or read_splits(config, notes)).items():
         earlier = cleaner.labels.copy()
         examples = cleaner.examples(rows, split, held_out=split != "train" and not data.split)
-        given[split] = write_rows(scratch / f"{split}.arrow", examples, width)
-        if (
-            split != "train"
-            and cleaner.rows_read[split]
-            and _is_withheld(given[split], cleaner.labels - earlier, config)
-        ):
+        collected = Keys()
+        if not config.columns.is_stream:
+            examples = collected.watch(examples)
+        table = write_rows(scratch / f"{split}.arrow", examples, config.columns.width)
+        if split != "train" and cleaner.rows_read[split] and _is_withheld(table, cleaner.labels - earlier, config):
             notes.append(f"The {split} data has no targets, so it cannot be scored and counts as missing.")
-            del given[split]
-        elif not len(given[split]) and not data.classes:
+            continue
+        if not len(table) and not data.classes:
             raise UserError(f"The {split} data of {name} has no examples. Check the file, data.source and data.target.")
+        given[split] = table
+        keys[split] = collected.table()
     labels = cleaner.classes() if config.columns.labelled else []
+    division = divide(given, keys, config, notes)
     tables = {
-        split: write_rows(folder / f"{split}.arrow", rows, width)
-        for split, rows in divide(given, config, notes).items()
+        split: write_rows(folder / f"{split}.arrow", rows, config.columns.width)
+        for split, rows in division.rows.items()
     }
     for split, table in tables.items():
         if not any(all(map(str.strip, row)) for row in rows_of(table)):
             raise UserError(
-                f"{name} has no text left for the {split} split. Add more text, or check data.split and the columns."
+                f"{name} has no text left for the {split} split. Add more text, or check data.split and the columns. "
+                "Rows with the same input count as one, unless you add data.overlap=ignore."
             )
 
     published = _published_rows(config)
@@ -55,37 +60,54 @@ def stage(config: RunConfig, folder: Path, scratch: Path) -> dict[str, Any]:
         counts = ((split, cleaner.rows_read.get(split, 0), rows) for split, rows in published.items())
         short = ", ".join(f"{read:,} of {rows:,} {split} rows" for split, read, rows in counts if read < rows)
         notes.append(f"This copy of {name} is a subset ({short}): scores cannot be compared with published ones.")
-    limited = bool(data.limit_train or data.limit_eval) and sum(map(len, tables.values())) < sum(
-        map(len, given.values())
-    )
+    limited = sum(map(len, tables.values())) + division.left_out < sum(map(len, given.values()))
     if limited:
         notes.append("data.limit_train or data.limit_eval makes this a subset of the corpus.")
-    if labels and (unseen := sorted(set(labels) - set(tables["train"]["target"].unique().to_pylist()))):
-        notes.append(f"No training row has the label {listing(unseen)}.")
-    for split in SPLITS[1:] if labels else ():
-        if len(tables[split]) >= 10 and len(only := tables[split]["target"].unique().to_pylist()) == 1:
-            notes.append(
-                f"Warning: every {split} row has the label {listing(only)}. If that is a placeholder for a hidden "
-                f"label, the {split} scores mean nothing. In that case, move the file away, so that the split is "
-                "taken from the training data."
-            )
-    overlap = _overlap(tables, columns=1 if labels else width)
-    if any(overlap.values()):
-        unit = "lines" if width == 1 else "rows"
-        notes.append(
-            f"The training split also contains {overlap['validation']:,} of the validation {unit} and "
-            f"{overlap['test']:,} of the test {unit}."
-        )
+    if labels:
+        notes += _label_notes(tables, labels)
+    notes += _overlap_notes(division, "line" if config.columns.is_stream else "row")
     return {
         "rows": {split: len(table) for split, table in tables.items()},
         "fingerprints": {split: _fingerprint(table) for split, table in tables.items()},
-        "overlap": overlap,
+        "overlap": division.overlap,
+        "left_out": division.left_out,
         "subset": partial or limited,
         "published_rows": published,
         "labels": labels,
         "target_language": _target_language(tables["train"]) if config.columns.has_target_text else None,
         "notes": notes,
     }
+
+
+def _label_notes(tables: dict[str, pa.Table], labels: list[str]) -> list[str]:
+    notes = []
+    found = {split: table["target"].unique().to_pylist() for split, table in tables.items()}
+    unseen = sorted(set(labels) - set(found["train"]))
+    if unseen:
+        notes.append(f"No training row has the label {listing(unseen)}.")
+    for split in SPLITS[1:]:
+        if len(tables[split]) >= 10 and len(found[split]) == 1:
+            notes.append(
+                f"Warning: every {split} row has the label {listing(found[split])}. If that is a placeholder for a "
+                f"hidden label, the {split} scores mean nothing. In that case, move the file away, so that the split "
+                "is taken from the training data."
+            )
+    return notes
+
+
+def _overlap_notes(division: Division, unit: str) -> list[str]:
+    notes = []
+    if division.left_out:
+        notes.append(
+            f"Left out {counted(division.left_out, f'training {unit}')} because the validation or test data has the "
+            "same text. To keep them, add data.overlap=keep."
+        )
+    if any(division.overlap.values()):
+        notes.append(
+            f"The training split also contains {division.overlap['validation']:,} of the validation {unit}s and "
+            f"{division.overlap['test']:,} of the test {unit}s."
+        )
+    return notes
 
 
 def _is_withheld(table: pa.Table, labels: Counter[str], config: RunConfig) -> bool:
@@ -112,16 +134,6 @@ def _fingerprint(table: pa.Table) -> str:
         lengths = "".join(f"{len(text)}," for text in row) if len(row) > 1 else ""
         digest.update((lengths + "".join(row)).encode())
     return digest.hexdigest()[:16]
-
-
-def _overlap(tables: dict[str, pa.Table], columns: int) -> dict[str, int]:
-    """Held-out rows whose first `columns` are also in training. Blank ones do not count."""
-    held_out = {
-        split: Counter(row[:columns] for row in rows_of(tables[split]) if row[0].strip()) for split in SPLITS[1:]
-    }
-    wanted = set().union(*held_out.values())
-    shared = wanted.intersection(row[:columns] for row in rows_of(tables["train"]))
-    return {split: sum(counts[row] for row in shared) for split, counts in held_out.items()}
 
 
 def _target_language(table: pa.Table) -> str | None:

@@ -20,8 +20,9 @@ _mapped: WeakSet[mmap.mmap] = WeakSet()  # the files behind the open tables
 
 
 def schema(width: int) -> pa.Schema:
-    texts = [(name, pa.string()) for name in ("source", "target")[:width]]
-    return pa.schema(texts + [(OTHER_ANSWERS, pa.list_(pa.string()))] * (width == 2))
+    if width == 1:
+        return pa.schema([("source", pa.string())])
+    return pa.schema([("source", pa.string()), ("target", pa.string()), (OTHER_ANSWERS, pa.list_(pa.string()))])
 
 
 def as_table(rows: Iterable[Row], width: int) -> pa.Table:

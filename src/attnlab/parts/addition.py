@@ -16,4 +16,8 @@ def addition(split: str, config: DataConfig) -> list[Example]:
         first, second = (random.randrange(10 ** (length - 1) if length > 1 else 0, 10**length) for _ in range(2))
         return f"{first}+{second}", str(first + second)
 
-    return examples(split, config.length, draw)
+    def problem(source: str) -> str:
+        """a+b and b+a are one problem."""
+        return source if config.overlap == "ignore" else "+".join(sorted(source.split("+")))
+
+    return examples(split, config, draw, problem)

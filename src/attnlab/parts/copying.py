@@ -17,4 +17,4 @@ def copy(split: str, config: DataConfig) -> list[Example]:
         text = "".join(random.choices(ascii_lowercase, k=length))
         return text, text
 
-    return examples(split, config.length, draw)
+    return examples(split, config, draw)

@@ -27,4 +27,4 @@ def recall(split: str, config: DataConfig) -> list[Example]:
         source = [*(f"k{key} v{value}" for key, value in pairs), *(f"k{key}" for key, _ in asked)]
         return " ".join(source), " ".join(f"v{value}" for _, value in asked)
 
-    return examples(split, config.length, draw)
+    return examples(split, config, draw)

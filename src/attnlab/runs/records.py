@@ -42,6 +42,12 @@ def read_record(path: Path) -> Record:
     return record
 
 
+def recorded_config(record: Record) -> dict[str, Any]:
+    """The values of a run's keys. A format 1 record may lack `data.overlap`: its data was split row by row."""
+    config = record["config"]
+    return {**config, "data": {"overlap": "ignore", **config.get("data", {})}}
+
+
 def read_history(folder: Path) -> list[dict[str, float]]:
     """The lines of a run's metrics.jsonl, less a last one that is still being written."""
     path = folder / METRICS

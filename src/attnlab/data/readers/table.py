@@ -15,6 +15,7 @@ from attnlab.data.readers.answers import (
     may_list_answers,
     written_list,
 )
+from attnlab.data.readers.belonging import as_member
 from attnlab.data.readers.columns import (
     JOINT,
     RESPONSES,
@@ -70,7 +71,8 @@ class TableReader:
         for number, record in records:
             if is_written:
                 record[target[0]] = written_list(record.get(target[0]))
-            yield _text(record, source, file, number).strip(), *_targets(record, target[0], several, file, number)
+            text = as_member(_text(record, source, file, number).strip(), record)
+            yield text, *_targets(record, target[0], several, file, number)
 
     def inputs(self, file: File) -> Iterator[str]:
         """The source alone, from a table that need not have targets."""
@@ -182,9 +184,10 @@ def _names(sample: list[Record]) -> list[str]:
 def _instructions(records: Records, fields: list[str], file: File) -> Records:
     for number, record in records:
         try:
-            yield number, with_instruction(record, fields)
+            joined = with_instruction(record, fields)
         except TypeError as error:
             raise _not_text(file, number, "the instruction", error) from error
+        yield number, joined | {"instruction": as_member(joined["instruction"], record)}
 
 
 def _value(record: Record, name: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.answers import OTHER_ANSWERS
+from attnlab.data.readers.belonging import Member
 from attnlab.data.readers.layout import files_in
 from attnlab.data.readers.reader import Row
 from attnlab.data.sources.locate import (
@@ -21,6 +22,7 @@ from attnlab.data.sources.locate import (
     read_splits,
 )
 from attnlab.errors import UserError
+from attnlab.files import digest
 
 
 def download_copy(config: RunConfig) -> Path:
@@ -77,5 +79,10 @@ def _write_splits(splits: Splits, config: RunConfig, folder: Path) -> None:
 
 
 def _record(names: tuple[str, str], row: Row) -> dict[str, Any]:
-    """The further right answers, if there are any, go in a field of their own."""
-    return dict(zip(names, row, strict=False)) | ({OTHER_ANSWERS: row[2:]} if row[2:] else {})
+    """The further right answers and the row's passage, if there are any, go in fields of their own."""
+    record: dict[str, Any] = dict(zip(names, row, strict=False))
+    if row[2:]:
+        record[OTHER_ANSWERS] = row[2:]
+    if isinstance(row[0], Member):
+        record["passage_id"] = digest(row[0].group)
+    return record

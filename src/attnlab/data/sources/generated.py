@@ -1,8 +1,8 @@
 """Corpora that a registered function generates."""
 
 import random
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from attnlab.errors import UserError
 from attnlab.registry import register
 from attnlab.runs.plugins import explained
 
-MOST_EXAMPLES = 2_000_000  # per split; a generator without an end would fill the memory
+# Per split. A generator without an end would fill the memory.
+MOST_EXAMPLES, MOST_CHARACTERS = 2_000_000, 200_000_000
 
 
 def generated_splits(config: RunConfig) -> dict[str, list[tuple[str, ...]]]:
@@ -23,27 +24,44 @@ def generated_splits(config: RunConfig) -> dict[str, list[tuple[str, ...]]]:
 
 
 def generate(config: RunConfig, split: str) -> list[tuple[str, ...]]:
-    part, states = config.part("data"), (random.getstate(), np.random.get_state())
-    where = f"{part.file}, line {part.line}: {part}"
+    part = config.part("data")
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     # So that the examples are the same on every machine, whatever `seed` is.
     random.seed(SPLITS.index(split))
     np.random.seed(SPLITS.index(split))
     try:
         with explained():
-            examples = list(islice(part.load()(split, config.data) or (), MOST_EXAMPLES + 1))
+            return _rows(part.load()(split, config.data), config, f"{part.file}, line {part.line}: {part}")
     finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-    if len(examples) > MOST_EXAMPLES:
-        raise UserError(f"{where} yields more than {MOST_EXAMPLES:,} examples for one split. Make it end sooner.")
-    rows = [tuple(each) if isinstance(each, tuple | list) else (each,) for each in examples]
-    for row in rows:
-        if len(row) != config.columns.width or not all(isinstance(cell, str | int | np.integer) for cell in row):
-            wanted = "one text" if config.columns.is_stream else "two texts, (source, target)"
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def _rows(examples: Any, config: RunConfig, where: str) -> list[tuple[str, ...]]:
+    if examples is None:
+        return []
+    if not isinstance(examples, Iterable) or isinstance(examples, str | bytes | Mapping):
+        raise UserError(f"{where} returns {examples!r:.80}. It must yield the examples, or return a list of them.")
+    columns = config.columns
+    rows: list[tuple[str, ...]] = []
+    characters = 0
+    for example in examples:
+        row = tuple(example) if isinstance(example, tuple | list) else (example,)
+        if len(row) != columns.width or not all(isinstance(cell, str | int | np.integer) for cell in row):
+            wanted = "one text" if columns.is_stream else "two texts, (source, target)"
             raise UserError(f"{where} yields {row!r:.80}, and task={config.task} needs {wanted} per example.")
-    if config.columns.is_stream:
-        return [(str(text).removesuffix("\n") + "\n",) for (text,) in rows]
-    return [tuple(str(cell).strip() for cell in row) for row in rows]
+        texts = [str(cell) for cell in row]
+        characters += sum(map(len, texts))
+        if len(rows) == MOST_EXAMPLES or characters > MOST_CHARACTERS:
+            raise UserError(
+                f"{where} yields more than {MOST_EXAMPLES:,} examples or {MOST_CHARACTERS:,} characters for one "
+                "split. Make it end sooner, or save the text in a file and use data=file."
+            )
+        if columns.is_stream:
+            rows.append((texts[0].removesuffix("\n") + "\n",))
+        else:
+            rows.append(tuple(text.strip() for text in texts))
+    return rows
 
 
 @register("data", "pydoc")
