@@ -8,7 +8,7 @@ from tiny import ROOT
 
 PACKAGE = ROOT / "src" / "attnlab"
 ORDER = """errors messages files source registry config runs data metrics verdicts model kernels decoding tasks training
-parts inference analysis job sweeps launch report cli app api""".split()  # noqa: SIM905
+parts inference analysis workers job sweeps launch report cli app api""".split()  # noqa: SIM905
 WITHOUT_TORCH = {*ORDER[: ORDER.index("model")], "analysis", "report"}
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -20,11 +20,11 @@ from attnlab.analysis.tables.notes import notes
 from attnlab.analysis.tables.tables import csv_rows
 from attnlab.cli import run
 from attnlab.config.setting import as_dict
+from attnlab.job.isolation import count_flops
 from attnlab.job.plan import Planner
 from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
-from attnlab.sweeps import sizes
 from fake_runs import FakeOutputs, write_json
 from tiny import SMALL_DATA, records
 
@@ -321,7 +321,7 @@ def test_matched_models_have_the_baselines_parameters(axis, key, monkeypatch):
     models = [prepare_task(job.config, job.corpus)[0].build_model() for job in jobs]
     first, second = (sum(each.numel() for each in model.parameters()) for model in models)
     assert abs(second / first - 1) <= 0.02 and list(table().rows[1].adjusted) == [key]
-    monkeypatch.setattr(sizes, "measure", None)  # a repeated command builds no model
+    monkeypatch.setattr("attnlab.sweeps.matching.worker_for", None)  # a repeated command builds no model
     assert not sweep(axis, "sweep.match=parameters", "model.heads=1").trained
 
 
@@ -341,9 +341,9 @@ def test_flops_follow_the_formula_and_can_be_matched():
     vocabulary = prepare_task(job.config, job.corpus)[0].tokenizer.size
     layer = 4 * model.d_model**2 + 2 * length * model.d_model + 2 * model.d_model * model.d_ff
     expected = 2 * (model.layers * layer + model.d_model * vocabulary)
-    assert sizes.count_flops(job.config, job.corpus) == pytest.approx(expected, rel=0.01)
+    assert count_flops(job.config, job.corpus) == pytest.approx(expected, rel=0.01)
     lstm = planned("model.architecture=lstm")
-    assert sizes.count_flops(lstm.config, lstm.corpus) >= 2 * model.layers * 8 * model.d_model**2
+    assert count_flops(lstm.config, lstm.corpus) >= 2 * model.layers * 8 * model.d_model**2
     sweep("model.activation=relu,swiglu", "sweep.match=flops")
     assert table().rows[1].adjusted == {"model.d_ff": round(512 * 2 / 3)}
 

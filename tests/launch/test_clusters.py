@@ -12,7 +12,7 @@ from omegaconf import OmegaConf
 
 from attnlab.config.build import changed
 from attnlab.config.size import estimate_parameters
-from attnlab.job import execute
+from attnlab.job import start
 from attnlab.job.plan import Planner
 from attnlab.launch import slurm
 from attnlab.model.lstm import LSTM
@@ -41,8 +41,8 @@ def test_the_node_chooses_the_precision_and_a_resumed_run_keeps_it(outputs, monk
     assert (job.config.device, job.config.train.precision) == ("cuda", "auto")
 
     def chosen(job, has_bf16, earlier=None):
-        monkeypatch.setattr(execute, "describe_card", lambda _: {"bf16": has_bf16})
-        return execute._with_precision(job, earlier, torch.device("cuda:0")).config.train.precision
+        monkeypatch.setattr(start, "describe_card", lambda _: {"bf16": has_bf16})
+        return start._precision(job, earlier, torch.device("cuda:0"))
 
     assert (chosen(job, True), chosen(job, False)) == ("bf16", "fp16")
     assert chosen(job, True, {"steps": 5, "config": {"train": {"precision": "fp16"}}}) == "fp16"

@@ -167,14 +167,33 @@ def test_a_damaged_checkpoint_falls_back_on_the_other(here, monkeypatch, message
         attnlab.train([*NOISY, "train.checkpoint_every=4"])
     (folder,) = (here / "outputs" / "runs").iterdir()
     assert (record(folder)["status"], record(folder)["error"]) == ("failed", "RuntimeError: a bug")
-    older, newer = (folder / "state-0.pt").read_bytes(), (folder / "state-1.pt").read_bytes()
+    newer = (folder / "state-1.pt").read_bytes()
     (folder / "state-1.pt").write_bytes(newer[:9000] + bytes(512) + newer[9512:])
-    (folder / "state-0.pt").write_bytes(older[:100])
-    with pytest.raises(attnlab.UserError, match="force=true"):
-        attnlab.train(NOISY)
-    (folder / "state-0.pt").write_bytes(older)
     assert result(attnlab.train(NOISY).folder) == result(unbroken.folder)
     assert "state-1.pt is damaged" in messages.text and "Resuming after step 4" in messages.text
+
+
+@pytest.mark.slow
+def test_a_run_without_a_whole_checkpoint_starts_again(here, monkeypatch, messages, unbroken):
+    break_at(monkeypatch, 5, "step", crash)
+    with pytest.raises(RuntimeError):
+        attnlab.train([*NOISY, "train.checkpoint_every=4"])
+    (state,) = here.glob("outputs/runs/*/state-*.pt")
+    state.write_bytes(b"damaged")
+    assert result(attnlab.train(NOISY).folder) == result(unbroken.folder)
+    assert [path.read_bytes() for path in here.glob("outputs/replaced/*/state-*.pt")] == [b"damaged"]
+    assert "trained again from the beginning" in messages.text and "force" not in messages.text
+
+
+@pytest.mark.slow
+def test_latest_is_the_run_that_was_last_asked_for(here, unbroken):
+    shutil.copytree(unbroken.folder, here / "outputs" / "runs" / unbroken.id)
+    newer = attnlab.train(TINY)
+    assert attnlab.load("latest").id == newer.id
+    attnlab.train(NOISY)
+    assert attnlab.load("latest").id == unbroken.id
+    shutil.rmtree(here / "outputs" / "runs" / unbroken.id)
+    assert attnlab.load("latest").id == newer.id
 
 
 @pytest.mark.slow

@@ -168,7 +168,7 @@ def test_workers_respect_cores_memory_and_gpu_leases(here, monkeypatch):
 
 
 def test_workers_can_be_spawned_where_there_is_no_fork(here, monkeypatch):
-    monkeypatch.setattr(pool, "CAN_FORK", False)
+    monkeypatch.setattr("attnlab.workers.server.CAN_FORK", False)
     monkeypatch.setenv("PYTHONPATH", "")
     assert run("train", ["-m", *TINY]) == 0
     assert [each["status"] for each in records("outputs")] == ["finished"]

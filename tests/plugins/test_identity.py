@@ -13,12 +13,12 @@ import attnlab
 from attnlab.cli import run
 from attnlab.job.execute import execute
 from attnlab.job.plan import Planner
-from attnlab.launch import pool
 from attnlab.model import attention
 from attnlab.runs import plugins
 from attnlab.runs.composer import Composer
 from attnlab.source.fingerprint import fingerprint
 from attnlab.source.snapshot import PACKAGE
+from attnlab.workers import server
 from tiny import ROOT, TINY, command, record, records, torchrun
 
 SCHEME = """
@@ -161,7 +161,7 @@ def test_every_launcher_gives_the_same_plugin_run(idea, train, monkeypatch, laun
         done = torchrun(*TINY, *arguments, cwd=".")
         assert done.returncode == 0, done.stderr
     else:
-        monkeypatch.setattr(pool, "CAN_FORK", pool.CAN_FORK and launcher != "spawn")
+        monkeypatch.setattr(server, "CAN_FORK", server.CAN_FORK and launcher != "spawn")
         monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
         chosen = [] if launcher in ("fork", "spawn") else [f"hydra/launcher={launcher}"]
         assert run("train", ["-m", *TINY, *arguments, *chosen]) == 0

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 
 import torch
 
-from attnlab.errors import UserError
 from attnlab.files import replacing
 
 log = logging.getLogger("attnlab")
@@ -23,6 +22,9 @@ class Checkpoints:
     def exist(self) -> bool:
         return any(path.exists() for path in self.paths)
 
+    def are_all_damaged(self) -> bool:
+        return self.exist and not any(_is_whole(path) for path in self.paths if path.exists())
+
     def save(self, state: dict[str, Any]) -> None:
         with replacing(self.paths[self.saves % 2]) as file:
             file.seek(HASH_BYTES)
@@ -35,13 +37,12 @@ class Checkpoints:
 
     def load(self) -> dict[str, Any] | None:
         """The later of the two that is whole."""
-        present = [path for path in self.paths if path.exists()]
-        whole = list(filter(_is_whole, present))
-        if present and not whole:
-            raise UserError(
-                f"Every saved state in {present[0].parent} is damaged. "
-                "Add force=true to move the run aside and start again."
-            )
+        whole = []
+        for path in filter(Path.exists, self.paths):
+            if _is_whole(path):
+                whole.append(path)
+            else:
+                log.warning(f"{path} is damaged, and is not used.")
         if not whole:
             return None
         latest = _read(max(whole, key=lambda path: _read(path, "meta")["saves"]), "cpu")
@@ -75,10 +76,7 @@ class _HashedFile:
 
 def _is_whole(path: Path) -> bool:
     with path.open("rb") as file:
-        whole = file.read(HASH_BYTES) == hashlib.file_digest(file, "sha256").digest()
-    if not whole:
-        log.warning(f"{path} is damaged, and is not used.")
-    return whole
+        return file.read(HASH_BYTES) == hashlib.file_digest(file, "sha256").digest()
 
 
 def _read(path: Path, device: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from attnlab.config.overrides import command_line
 from attnlab.config.resolve import without_idle_keys
 from attnlab.config.setting import as_dict, flatten
 from attnlab.job.environment import processor, software
-from attnlab.job.plan import Job
+from attnlab.job.job import Job
 from attnlab.messages import invocation
 from attnlab.runs import records
 

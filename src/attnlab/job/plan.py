@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
-
 from attnlab.config.build import changed
 from attnlab.config.checks import check_device
 from attnlab.config.compose import Composed
@@ -15,38 +13,19 @@ from attnlab.config.size import check_size
 from attnlab.data.corpus import Corpus, stage_corpus
 from attnlab.data.leakage import with_leaks
 from attnlab.errors import UserError, counted
+from attnlab.job.isolation import check_model, worker_for
+from attnlab.job.job import Job
 from attnlab.job.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
-from attnlab.runs.folder import DONE, amend_record, inspect_run, lock_for, move_aside, other_versions
+from attnlab.runs.folder import DONE, inspect_run, other_versions
 from attnlab.runs.identity import Identity, identify, training_id
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
-from attnlab.runs.plugins import activate, explained, loaded_plugins, refuse_other_patches
+from attnlab.runs.plugins import activate, loaded_plugins, refuse_other_patches
 from attnlab.runs.records import now
 from attnlab.training.cards import default_device, lacks_code
 
 log = logging.getLogger("attnlab")
 ONCE_ONLY = ("force", "dry_run")  # never part of a command that is recorded for repeating
-
-
-@dataclass(frozen=True)
-class Job:
-    """Frozen at planning, so editing a YAML file in mid-sweep changes nothing."""
-
-    config: RunConfig
-    corpus: Corpus
-    identity: Identity
-    folder: Path
-    overrides: tuple[str, ...]
-    state: str  # from `inspect_run`, when it was planned
-    concurrent_jobs: int = 1
-    name: str = ""  # in the sweep's display
-    rank: int = 0  # in a sweep, lower ones start first
-    training: str | None = None  # equal for jobs that can share one training; None if this one cannot
-    forced_at: str = ""  # with `force`, when the command began: no earlier training may be shared
-
-    @property
-    def is_done(self) -> bool:
-        return self.state in DONE and not self.config.force
 
 
 @dataclass
@@ -164,12 +143,8 @@ def _check_card(output_dir: str, device: str, count: int) -> None:
 
 def _try_out(job: Job) -> None:
     """Find a fault in a user's model now, and not in each job after its wait in a queue."""
-    from attnlab.training.self_check import check_untrained
-    from attnlab.training.setup import prepare_task
-
-    with explained():
-        task, splits = prepare_task(job.config, job.corpus)
-        check_untrained(task, splits["train"], quiet=True)  # the job gives the warnings, and keeps them
+    with worker_for(job) as worker:
+        worker.call(check_model, job.config, job.corpus)
 
 
 def _stored_models(config: RunConfig, corpus: Corpus) -> dict[str, StoredModel]:
@@ -187,22 +162,3 @@ def _stored_models(config: RunConfig, corpus: Corpus) -> dict[str, StoredModel]:
             "this task and data."
         )
     return models
-
-
-def clear_the_way(job: Job) -> Job:
-    """Apply `force` and `tag` to what is there already. Done once, so a requeued job resumes like any other."""
-    config = job.config
-    if job.state == "new" or not (config.force or (config.tag and job.is_done)):
-        return replace(job, config=replace(config, force=False))
-    try:
-        with lock_for(job.folder).acquire(timeout=1):
-            if config.force:
-                log.info(f"Moved the earlier run to {move_aside(job.folder)}")
-                folder = job.folder.with_name(job.identity.id)
-                return replace(job, config=replace(config, force=False), folder=folder, state="new")
-            record = inspect_run(job.folder)[1] or {}
-            if job.folder.name == job.identity.id and record["config"].get("tag") != config.tag:
-                amend_record(job.folder, config=record["config"] | {"tag": config.tag})
-            return job
-    except Timeout as error:
-        raise UserError(f"Another process is working on {job.folder.name}. Stop it, or wait for it.") from error

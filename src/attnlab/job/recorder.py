@@ -22,8 +22,8 @@ from attnlab.job.board import Board
 from attnlab.job.checkpoints import Checkpoints
 from attnlab.job.environment import peak_memory_mb
 from attnlab.job.first_record import first_record
-from attnlab.job.plan import Job
-from attnlab.job.status import Status
+from attnlab.job.job import Job
+from attnlab.job.status import Status, routine
 from attnlab.kernels import kernels_used
 from attnlab.model.inspection import count_active_parameters, count_parameters
 from attnlab.runs import records
@@ -37,7 +37,6 @@ from attnlab.training.trainer import Trainer
 from attnlab.training.weights import copy_weights
 
 log = logging.getLogger("attnlab")
-routine = logging.getLogger("attnlab.routine")  # shown for a single run; in a sweep, only in train.log
 
 FIRST_INPUTS = 5  # of the test split, kept so that a report can show them beside outputs and references
 PROBE_CHARACTERS, MAPPED_TOKENS = 120, 40  # longer inputs and outputs would make the heat maps unreadable

@@ -11,7 +11,7 @@ from typing import Any
 
 from attnlab.errors import UserError
 from attnlab.files import digest
-from attnlab.job.plan import Job
+from attnlab.job.job import Job
 from attnlab.runs.folder import DONE
 from attnlab.runs.identity import training_id
 from attnlab.runs.records import METRICS, RUN, TOKENIZER, WEIGHTS, Record, read_history, read_record

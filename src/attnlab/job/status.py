@@ -1,6 +1,9 @@
 """What a running job tells the live view."""
 
+import logging
 from dataclasses import dataclass
+
+routine = logging.getLogger("attnlab.routine")  # shown for a single run; in a sweep, only in train.log
 
 
 @dataclass(frozen=True)

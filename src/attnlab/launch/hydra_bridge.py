@@ -14,15 +14,20 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from attnlab.errors import UserError
-from attnlab.job.plan import Job, Planner, clear_the_way
+from attnlab.job.isolation import warm_up
+from attnlab.job.job import Job, clear_the_way
+from attnlab.job.plan import Planner
 from attnlab.launch.job_queue import JobQueue
-from attnlab.launch.pool import Work, export_source_path, run_jobs, start_server
+from attnlab.launch.pool import Work, run_jobs
 from attnlab.launch.single import objective, run_job
 from attnlab.launch.slurm import complete_request, is_slurm, remote_device, until_done
 from attnlab.launch.sweep import run_sweep
+from attnlab.messages import show_messages
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run
 from attnlab.runs.records import RUN, read_record
+from attnlab.workers.faults import describe
+from attnlab.workers.server import export_source_path
 
 log = logging.getLogger("attnlab")
 
@@ -36,9 +41,6 @@ class FrozenJobs:
 
     def __call__(self, _: DictConfig) -> str | None:
         """The cause, if the job fails. Returned, because a launcher stops waiting at the first exception."""
-        from attnlab.job.execute import describe
-        from attnlab.messages import show_messages
-
         show_messages()
         if self.deadline is not None and time.time() > self.deadline:
             return None
@@ -70,7 +72,7 @@ def sweep(context: HydraContext, config: DictConfig, arguments: list[str]) -> No
         return failures
 
     run_sweep(
-        Composer(context.config_loader), arguments, launch, remote_device(launcher), start_server if is_local else None
+        Composer(context.config_loader), arguments, launch, remote_device(launcher), warm_up if is_local else None
     )
 
 

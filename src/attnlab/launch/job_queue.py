@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from attnlab.job.plan import Job
+from attnlab.job.job import Job
 from attnlab.job.sharing import trained_siblings
 from attnlab.launch.time_left import workload
 

@@ -1,37 +1,30 @@
 """Running jobs side by side on this machine, each in its own process."""
 
 import logging
-import multiprocessing
-import os
 import signal
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from multiprocessing.connection import Connection, wait
-from typing import TYPE_CHECKING, Any
-
-from filelock import Timeout
+from multiprocessing.connection import wait
+from typing import TYPE_CHECKING
 
 from attnlab.config.size import estimate_bytes
 from attnlab.errors import UserError
-from attnlab.job.plan import Job
+from attnlab.job.isolation import train_job, worker_for
+from attnlab.job.job import Job, record_failure
 from attnlab.job.resources import free_memory, gpus, usable_cores
-from attnlab.job.status import Status
+from attnlab.job.status import routine
 from attnlab.launch.display import Display
 from attnlab.launch.job_queue import JobQueue
-from attnlab.messages import IN_CHECKOUT, score_text
-from attnlab.runs.folder import amend_record, inspect_run, lock_for
-from attnlab.runs.records import RUN, read_record
-from attnlab.source.snapshot import PACKAGE
+from attnlab.messages import score_text
+from attnlab.runs.folder import inspect_run
+from attnlab.workers.protocol import FINISH, STOP, Call, Failure, Notice, Progress, Result
+from attnlab.workers.worker import STOP_SECONDS, Worker
 
 if TYPE_CHECKING:
     from attnlab.sweeps.outlook import Outlook
 
 log = logging.getLogger("attnlab")
-CAN_FORK = sys.platform == "linux"  # macOS has fork, but its system libraries do not survive it
-STOP_SECONDS = 60  # for saving, before a worker is killed
 
 
 @dataclass(frozen=True)
@@ -50,11 +43,10 @@ class Work:
 
 
 @dataclass(eq=False)
-class Worker:
+class Running:
     job: Job
-    process: Any
+    worker: Worker
     slot: str  # the device that it has leased
-    connection: Connection
     error: str | None = None
 
 
@@ -77,10 +69,11 @@ def plan_slots(jobs: list[Job], workers: int | None, runs_per_gpu: int) -> list[
 
 def run_jobs(work: Work, workers: int | None = None, runs_per_gpu: int = 1) -> dict[str, str]:
     """Returns the cause of each failure, by run id."""
-    slots, waiting = plan_slots(work.widest or work.jobs, workers, runs_per_gpu), JobQueue(work.jobs)
+    slots = plan_slots(work.widest or work.jobs, workers, runs_per_gpu)
+    waiting = JobQueue(work.jobs)
     if not waiting:
         return {}
-    pool = Pool(work, waiting, slots, start_server(waiting.jobs), Display(len(waiting), len(slots), work.deadline))
+    pool = Pool(work, waiting, slots, Display(len(waiting), len(slots), work.deadline))
     stop_signal = signal.SIGINT
 
     def stop(number: int, _: object) -> None:
@@ -110,143 +103,91 @@ class Pool:
     work: Work
     waiting: JobQueue
     free: list[str]  # slots
-    context: Any
     display: Display
-    running: list[Worker] = field(default_factory=list)
+    running: list[Running] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
-    said: set[tuple[int, str]] = field(default_factory=set)
+    said: set[Notice] = field(default_factory=set)
 
     def run(self) -> None:
         self.fill_slots()
         while self.running:
-            if not (ended := self.listen()):
+            ended = self.listen()
+            if not ended:
                 continue
-            outcomes = [self.release(worker) for worker in ended]
+            outcomes = [(running.job, self.release(running)) for running in ended]
             if self.work.more:  # once for all that have ended, or planning could fall behind many short jobs
-                self.waiting.add(self.work.more([worker.job for worker in ended], self.failures))
+                self.waiting.add(self.work.more([running.job for running in ended], self.failures))
             self.fill_slots()
-            for later, worker, outcome in zip(range(len(ended))[::-1], ended, outcomes, strict=True):
-                log.info(f"[{self.display.count(later)}] {worker.job.name}: {outcome}")
+            for number, (job, outcome) in enumerate(outcomes, 1):
+                log.info(f"[{self.display.count(later=len(outcomes) - number)}] {job.name}: {outcome}")
 
     def fill_slots(self) -> None:
-        concurrent = len(self.free) + len(self.running)
-        while self.free and not self.work.is_late and (job := self.waiting.take()):
-            slot = self.free.pop(0)
-            config = replace(
-                job.config,
-                device=slot if job.config.device == "cuda" else job.config.device,
-                threads=job.config.threads or max(1, usable_cores() // concurrent),
-            )
-            ours, theirs = self.context.Pipe()
-            job = replace(job, config=config, concurrent_jobs=concurrent)
-            process = self.context.Process(target=_work, args=(job, theirs))
-            process.start()
-            self.running.append(Worker(job, process, slot, ours))
-            theirs.close()
-            self.display.begin(job.name, self.waiting.workload(job))
+        while self.free and not self.work.is_late:
+            job = self.waiting.take()
+            if job is None:
+                break
+            self.start(job)
         self.display.look_ahead(self.waiting.workloads(), self.work.outlook and self.work.outlook())
 
-    def listen(self) -> list[Worker]:
-        """Waits for messages, and returns the workers that have ended."""
+    def start(self, job: Job) -> None:
+        concurrent = len(self.free) + len(self.running)
+        slot = self.free.pop(0)
+        device = slot if job.config.device == "cuda" else job.config.device
+        threads = job.config.threads or max(1, usable_cores() // concurrent)
+        job = replace(job, config=replace(job.config, device=device, threads=threads), concurrent_jobs=concurrent)
+        worker = worker_for(job)
+        self.running.append(Running(job, worker, slot))
+        worker.send(Call(train_job, (job,), is_training=True))
+        worker.send(FINISH)
+        self.display.begin(job.name, self.waiting.workload(job))
+
+    def listen(self) -> list[Running]:
+        """Waits for messages, and returns the jobs whose workers have ended."""
         # A pipe closes before its process has ended. Giving back a GPU can take long, and must not hold up the others.
-        watched = {each.process.sentinel if each.connection.closed else each.connection: each for each in self.running}
-        ready = wait(list(watched))
-        ended = [worker for key, worker in watched.items() if key in ready and worker.connection.closed]
-        for worker in (each for key, each in watched.items() if key in ready and each not in ended):
-            for message in _messages(worker.connection):
-                self.receive(worker, message)
-        return ended
+        pipes = {running.worker.connection: running for running in self.running if not running.worker.connection.closed}
+        ending = {running.worker.process.sentinel: running for running in self.running if running not in pipes.values()}
+        ready = wait([*pipes, *ending])
+        for pipe, running in pipes.items():
+            if pipe in ready:
+                for message in running.worker.messages():
+                    self.receive(running, message)
+        return [running for sentinel, running in ending.items() if sentinel in ready]
 
-    def receive(self, worker: Worker, message: Status | str | tuple[int, str]) -> None:
-        if isinstance(message, Status):
-            self.display.update(worker.job.name, message)
-        elif isinstance(message, str):
-            worker.error = message
-        elif message not in self.said:
+    def receive(self, running: Running, message: Notice | Progress | Result | Failure) -> None:
+        if isinstance(message, Progress):
+            self.display.update(running.job.name, message.value)
+        elif isinstance(message, Failure):
+            running.error = message.cause
+        elif isinstance(message, Notice) and message.logger != routine.name and message not in self.said:
             self.said.add(message)
-            log.log(*message)
+            log.log(message.level, message.text)
 
-    def release(self, worker: Worker) -> str:
-        """Returns what became of its job."""
-        self.running.remove(worker)
-        self.free.append(worker.slot)
-        outcome = _collect(worker, self.failures)
-        self.waiting.end(worker.job, is_done=outcome != "failed")
-        self.display.end(worker.job.name, has_finished=outcome not in ("failed", "diverged"))
+    def release(self, running: Running) -> str:
+        """Returns what became of the job."""
+        job = running.job
+        state, record = inspect_run(job.folder)
+        if record and state == "finished":
+            metric = record["objective"]["metric"]
+            outcome = f"validation {metric} {score_text(record['metrics']['validation'][metric])}"
+        elif state == "diverged":
+            outcome = "diverged"
+        else:
+            outcome = "failed"
+            self.failures[job.folder.name] = running.error or running.worker.cause_of_death()
+            record_failure(job, self.failures[job.folder.name])
+        self.running.remove(running)
+        running.worker.close()
+        self.free.append(running.slot)
+        self.waiting.end(job, is_done=outcome != "failed")
+        self.display.end(job.name, has_finished=state == "finished")
         return outcome
 
 
-def export_source_path() -> None:
-    """In a checkout that is not installed, new Python processes must be told where attnlab is."""
-    paths = [each for each in os.environ.get("PYTHONPATH", "").split(os.pathsep) if each]
-    if IN_CHECKOUT and str(PACKAGE.parent) not in paths:
-        os.environ["PYTHONPATH"] = os.pathsep.join([str(PACKAGE.parent), *paths])
-
-
-def _work(job: Job, connection: Connection) -> None:
-    from attnlab.launch.worker import work  # the launcher itself never imports torch
-
-    work(job, connection)
-
-
-def start_server(jobs: list[Job]) -> Any:
-    """The context that makes workers. On Linux they fork from a server, which does their slow imports once."""
-    export_source_path()
-    if not CAN_FORK:
-        return multiprocessing.get_context("spawn")
-    from multiprocessing import forkserver
-
-    context = multiprocessing.get_context("forkserver")
-    classifies = any(job.corpus.labels for job in jobs)
-    may_compile = any(job.config.train.compile or job.config.device != "cpu" for job in jobs)
-    context.set_forkserver_preload(
-        ["attnlab.launch.preload", *["sklearn.metrics"] * classifies, *["torch._dynamo"] * may_compile]
-    )
-    # Ctrl-C reaches the whole process group, and must not break off the server's imports.
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        forkserver.ensure_running()
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    return context
-
-
-def _messages(connection: Connection) -> Iterator[Any]:
-    """Those that have arrived. The connection is closed after the worker's last one."""
-    try:
-        while connection.poll():
-            yield connection.recv()
-    except (EOFError, OSError):
-        connection.close()
-
-
-def _collect(worker: Worker, failures: dict[str, str]) -> str:
-    """What became of a job whose process has ended."""
-    worker.process.join()
-    code, folder = worker.process.exitcode, worker.job.folder
-    worker.process.close()
-    state, record = inspect_run(folder)
-    if record and state == "finished":
-        metric = record["objective"]["metric"]
-        return f"validation {metric} {score_text(record['metrics']['validation'][metric])}"
-    if state == "diverged":
-        return state
-    killed = "was killed, perhaps for lack of memory (try hydra.launcher.workers=1)"
-    failures[folder.name] = worker.error or f"Its process {killed if code == -9 else f'ended with code {code}'}."
-    with suppress(Timeout, UserError), lock_for(folder).acquire(timeout=0):
-        if read_record(folder / RUN)["status"] == "running":
-            amend_record(folder, status="failed", error=failures[folder.name])
-    return "failed"
-
-
-def _stop_all(running: list[Worker]) -> None:
+def _stop_all(jobs: list[Running]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not leave workers behind
-    for worker in running:
-        with suppress(OSError):
-            worker.connection.send("stop")
+    for running in jobs:
+        running.worker.send(STOP)
     deadline = time.monotonic() + STOP_SECONDS
-    for worker in running:
-        worker.process.join(max(0, deadline - time.monotonic()))
-        if worker.process.is_alive():
-            worker.process.kill()
+    for running in jobs:
+        running.worker.close(max(0, deadline - time.monotonic()))

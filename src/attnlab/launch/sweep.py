@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from attnlab.config.build import show
 from attnlab.config.overrides import command_line, written
 from attnlab.errors import UserError
-from attnlab.job.plan import Job, Planner, clear_the_way
+from attnlab.job.job import Job, clear_the_way
+from attnlab.job.plan import Planner
 from attnlab.launch.pool import Work
 from attnlab.messages import invocation, shown
 from attnlab.runs.composer import Composer
@@ -39,7 +40,7 @@ def run_sweep(
     arguments: list[str],
     launch: Launch,
     remote_device: str | None = None,
-    warm_up: Callable[[list[Job]], object] | None = None,
+    warm_up: Callable[[Job], object] | None = None,
 ) -> None:
     """`warm_up` lets the launcher get ready for jobs like the given ones, while the sweep is still being planned."""
     grid, planner = expand(composer, arguments), Planner(composer.flags, remote_device)
@@ -48,7 +49,7 @@ def run_sweep(
     published = _published(grid, composer, [job for _, job in cells])
     if grid.is_adaptive:
         if warm_up and not any(job.is_done or job.config.dry_run for _, job in cells):
-            warm_up([job for _, job in cells])
+            warm_up(cells[0][1])
         from attnlab.sweeps.adaptive import AdaptiveSweep  # here, so that a plain sweep does not wait for SciPy
 
         failures = _run_adaptive(AdaptiveSweep(grid, cells, composer, planner, published), launch, deadline)

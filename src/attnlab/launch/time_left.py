@@ -9,7 +9,7 @@ from statistics import fmean
 
 from attnlab.config.size import estimate_parameters
 from attnlab.files import digest
-from attnlab.job.plan import Job
+from attnlab.job.job import Job
 from attnlab.job.status import Status
 
 WARM_UP_SECONDS, WARM_UP_STEPS = 2, 5  # the first steps are slow: they allocate memory, and plan or compile kernels

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,6 +13,7 @@ from attnlab.files import checksum, read_json, replace_file, write_json
 from attnlab.runs.records import RUN, Record, read_record
 
 DONE = ("finished", "diverged")  # a diverged run is a result, and is not tried again
+LATEST = "latest.txt"  # in the output folder: the id of the run that was last asked for
 
 
 def inspect_run(folder: Path) -> tuple[str, Record | None]:
@@ -48,6 +50,22 @@ def move_aside(folder: Path) -> Path:
 def amend_record(folder: Path, **fields: object) -> None:
     """The caller holds the lock."""
     write_json(folder / RUN, read_record(folder / RUN) | fields)
+
+
+def note_latest(folder: Path) -> None:
+    """`latest` now means this run, also if it was reused."""
+    with suppress(OSError):  # a finished run can be reused from a folder that is read-only
+        if (folder / RUN).exists():
+            (folder.parent.parent / LATEST).write_text(f"{folder.name}\n", encoding="utf-8")
+
+
+def last_asked_for(outputs: Path) -> Path | None:
+    """None if no run was noted, or if its folder is gone."""
+    with suppress(OSError, ValueError):
+        folder = outputs / "runs" / Path((outputs / LATEST).read_text(encoding="utf-8").strip()).name
+        if (folder / RUN).exists():
+            return folder
+    return None
 
 
 def other_versions(folder: Path, stem: str) -> list[Path]:

@@ -14,6 +14,7 @@ from attnlab.config.setting import as_dict
 from attnlab.errors import UserError
 from attnlab.files import checksum, read_json
 from attnlab.messages import shown
+from attnlab.runs.folder import last_asked_for
 from attnlab.runs.plugins import Plugin, fingerprints
 from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record
 
@@ -57,11 +58,7 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
         return path
     folders = sorted(record.parent for record in (Path(output_dir) / "runs").glob(f"*/{RUN}"))
     if reference == "latest":
-        finished = finished_runs(output_dir)
-        if not finished:
-            raise UserError(f"{Path(output_dir, 'runs')} has no finished run. Train one, or name a run's folder.")
-        log.info(f"The run that finished last is {finished[0].name}.")
-        return finished[0]
+        return _latest(output_dir)
     matches = [each for each in folders if each.name == reference]
     matches = matches or [each for each in folders if each.name.startswith(reference)]
     if len(matches) == 1:
@@ -78,8 +75,17 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
     )
 
 
+def _latest(output_dir: str) -> Path:
+    folder = last_asked_for(Path(output_dir)) or next(iter(finished_runs(output_dir)), None)
+    if folder is None:
+        raise UserError(f"{Path(output_dir, 'runs')} has no finished run. Train one, or name a run's folder.")
+    log.info(f"The latest run is {folder.name}.")
+    return folder
+
+
 def finished_runs(output_dir: str = "outputs") -> list[Path]:
-    """The newest first."""
+    """The one that was last asked for, and then the others, the newest first."""
+    latest = last_asked_for(Path(output_dir))
     found = []
     for path in (Path(output_dir) / "runs").glob(f"*/{RUN}"):
         try:
@@ -87,8 +93,8 @@ def finished_runs(output_dir: str = "outputs") -> list[Path]:
         except UserError:
             continue
         if record.get("status") == "finished":
-            found.append((str(record.get("updated")), path.parent))
-    return [folder for _, folder in sorted(found, reverse=True)]
+            found.append((path.parent == latest, str(record.get("updated")), path.parent))
+    return [folder for *_, folder in sorted(found, reverse=True)]
 
 
 def open_run(folder: Path) -> StoredModel:

@@ -16,7 +16,8 @@ from attnlab.analysis.compare.rounds import round_ends
 from attnlab.analysis.records.collect import Collection
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
-from attnlab.job.plan import Job, Planner, clear_the_way
+from attnlab.job.job import Job, clear_the_way
+from attnlab.job.plan import Planner
 from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run

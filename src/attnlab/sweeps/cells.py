@@ -7,7 +7,8 @@ from typing import Any
 from attnlab.config.build import show
 from attnlab.config.compose import Composed, CompositionError, check_effects
 from attnlab.errors import UserError
-from attnlab.job.plan import Job, Planner
+from attnlab.job.job import Job
+from attnlab.job.plan import Planner
 from attnlab.runs.composer import Composer
 from attnlab.sweeps.grid import Cell, Grid, arguments_of
 

@@ -8,54 +8,55 @@ from functools import cache, partial
 from typing import Any
 
 from attnlab.config.compose import Composed
+from attnlab.config.schema import RunConfig
 from attnlab.errors import UserError
 from attnlab.files import digest, read_json, write_json
-from attnlab.job.plan import Job
+from attnlab.job.isolation import count_flops, count_parameters, worker_for
+from attnlab.job.job import Job
 from attnlab.runs.stored_sweep import MATCHED, Match
 from attnlab.sweeps.grid import takes_effect
 
 Compose = Callable[[dict[str, Any]], Composed]  # the row, with some more keys
+COUNTING = 2  # goes up when sizes are counted in another way, so that remembered ones are not used
 WIDEST = 64  # times the row's own width
 
 
 def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str, ...]) -> Match:
     """Remembered by the two runs' ids, so that repeating a sweep builds no model."""
     keys = [key for key in MATCHED if key not in swept]
-    path = (
-        job.folder.parent.parent
-        / "cache"
-        / "sizes"
-        / f"{digest([kind, keys, job.identity.id, baseline.identity.id])}.json"
-    )
+    outputs = job.folder.parent.parent
+    path = outputs / "cache" / "sizes" / f"{digest([COUNTING, kind, keys, job.identity.id, baseline.identity.id])}.json"
     with suppress(UserError, OSError, TypeError):
         return Match(**read_json(path))
-    found = _search(kind, job, baseline, compose, keys)
+    count = count_parameters if kind == "parameters" else count_flops
+    with worker_for(baseline) as worker:
+        target = worker.call(count, baseline.config, baseline.corpus)
+    with worker_for(job) as worker:
+        found = _search(lambda config: worker.call(count, config, job.corpus), job.config, target, compose, keys)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, asdict(found))
     return found
 
 
-def _search(kind: str, job: Job, baseline: Job, compose: Compose, keys: list[str]) -> Match:
-    from attnlab.sweeps.sizes import measure  # here, because it needs torch
-
+def _search(
+    size_of: Callable[[RunConfig], int], config: RunConfig, target: int, compose: Compose, keys: list[str]
+) -> Match:
     @cache
     def size_with(key: str, value: int) -> int:
-        return measure(kind, compose({key: value}).config, job.corpus)
+        return size_of(compose({key: value}).config)
 
-    unchanged = Match(
-        None, None, measure(kind, job.config, job.corpus), measure(kind, baseline.config, baseline.corpus)
-    )
+    unchanged = Match(None, None, size_of(config), target)
     if unchanged.is_close:
         return unchanged
-    heads = job.config.model.heads
+    heads = config.model.heads
     for key in keys:
-        own = getattr(job.config.model, key.partition(".")[2])
+        own = getattr(config.model, key.partition(".")[2])
         # Not every width is valid: the heads must divide it, and rotary positions need an even width per head.
         for step in (1, heads, 2 * heads):
             with suppress(UserError):
                 if not takes_effect(compose({key: own + step}), key):
                     break
-                found = _nearest(partial(size_with, key), key, own, step, unchanged.target)
+                found = _nearest(partial(size_with, key), key, own, step, target)
                 if found.is_close:
                     return found
                 break

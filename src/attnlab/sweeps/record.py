@@ -12,7 +12,8 @@ from filelock import FileLock
 from attnlab.config.overrides import command_line
 from attnlab.errors import UserError
 from attnlab.files import digest, write_json
-from attnlab.job.plan import ONCE_ONLY, Job
+from attnlab.job.job import Job
+from attnlab.job.plan import ONCE_ONLY
 from attnlab.messages import invocation
 from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, read_record
 from attnlab.runs.stored_sweep import Match, Trials

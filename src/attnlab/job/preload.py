@@ -11,11 +11,14 @@ from attnlab.errors import UserError
 from attnlab.source.snapshot import code_files
 
 MODULES = (
-    "attnlab.launch.worker",
+    "attnlab.job.execute",
+    "attnlab.job.isolation",
+    "attnlab.job.flops",
     "matplotlib.backends.backend_agg",
     "pandas",  # pyarrow imports it for the first array that it makes
     "sacrebleu",
     "PIL.PngImagePlugin",
+    "torch._dynamo",  # every optimizer imports it
     "torch.profiler",  # in an optimizer's first step
 )
 

@@ -1,0 +1,90 @@
+"""The FLOPs of a forward pass. They are counted on the model itself, so a plugin's parts count too."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from attnlab.config.build import changed
+from attnlab.config.schema import RunConfig
+from attnlab.data.corpus import Corpus
+from attnlab.model.attention import Attention
+from attnlab.training.machine import random_state_kept
+from attnlab.training.setup import prepare_task
+
+EXAMPLES = 8
+
+
+def flops_per_target(config: RunConfig, corpus: Corpus) -> int:
+    """Over the first training examples. It builds a model of its own, and leaves the random streams as they were."""
+    task, splits = prepare_task(changed(config, {"model.kernels": "textbook"}), corpus)
+    examples = min(EXAMPLES, len(task.lengths(splits["train"], training=False)))
+    batch = task.collate(splits["train"], np.arange(examples), None)
+    with random_state_kept():
+        torch.manual_seed(0)
+        model = task.build_model().eval()
+        flops = needed_flops(model, lambda: task.loss(model, batch))
+    return round(flops / len(batch.targets))
+
+
+def needed_flops(model: nn.Module, forward: Callable[[], object]) -> float:
+    """Of the matrix products and convolutions in `forward`, for a model that was built with the textbook kernels.
+
+    The textbook form of a cheap attention still makes the whole (T, S) matrix. What its fast form saves is taken off.
+    A part declares that with `sees`, or with a method `fast_flops`.
+    """
+    counter = FlopCounterMode(display=False)
+    began: list[int] = []
+    saved: list[float] = []
+
+    def before(*_: object) -> None:
+        began.append(counter.get_total_flops())
+
+    def after(attention: Attention, arguments: tuple[Any, ...], output: Tensor) -> None:
+        counted = counter.get_total_flops() - began.pop()
+        q, _, v = arguments[:3]
+        batch, heads, queries, key_width = q.shape
+        keys, value_width = v.shape[2:]
+        dense = 2 * queries * keys * (key_width + value_width)  # in one head: Q K^T, and the weights times V
+        if hasattr(attention, "fast_flops"):
+            fast = min(dense, attention.fast_flops(queries, keys, key_width, value_width))  # type: ignore[operator]
+        else:
+            fast = dense * _share_seen(attention, queries, keys)
+        if counted >= batch * heads * dense:  # else the part has computed a fast form itself
+            saved.append(batch * heads * (dense - fast))
+
+    with ExitStack() as hooks, torch.no_grad(), _unfused(), counter:
+        for module in model.modules():
+            if isinstance(module, Attention):
+                hooks.enter_context(module.register_forward_pre_hook(before))
+                hooks.enter_context(module.register_forward_hook(after))
+        forward()
+    return counter.get_total_flops() - sum(saved)
+
+
+def _share_seen(attention: Attention, queries: int, keys: int) -> float:
+    """Of the pairs of a query and a key that full attention weighs, the share that this one `sees`."""
+    position = torch.arange(keys)
+    distance = position - position[-queries:, None]
+    seen = attention.sees(distance)
+    if seen is None:
+        return 1.0
+    allowed = distance <= 0 if attention.causal else torch.ones_like(distance, dtype=torch.bool)
+    return float((seen & allowed).sum((-2, -1)).double().mean() / allowed.sum())
+
+
+@contextmanager
+def _unfused() -> Iterator[None]:
+    """PyTorch counts nothing inside its fused CPU kernels."""
+    was_enabled = torch.backends.mkldnn.enabled
+    torch.backends.mkldnn.enabled = False
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.mkldnn.enabled = was_enabled
