@@ -18,7 +18,7 @@ HELD_OUT = ("validation", "test")
 STATUSES = ("finished", "diverged", "failed", "interrupted", "running")
 COSTS = ("parameters", "steps", "epochs", "tokens_per_second", "train_seconds", "total_seconds", "peak_memory_mb")
 PER_TOKEN = ("loss", "perplexity", "unknown_rate", "accuracy")
-LOWER = ("loss", "perplexity", "bits_per_character", "unknown_rate")  # for records that state no directions
+LOWER = ("loss", "perplexity", "bits_per_character", "unknown_rate")  # for format 1 records that state no directions
 RULES = {each.key: each.rule for each in settings(RunConfig())}
 
 
@@ -100,7 +100,7 @@ class StoredRun:
         """Scores in `metric` may be ranked together only where this is equal."""
         return (
             *(self.config.get(key) for key in ("task", "data.loss_on", "data.mask_rate")),
-            self.config["task"] == "masked_lm" and self.config.get("data.max_length"),  # masks are drawn by window
+            self.uses("data.mask_rate") and self.config.get("data.max_length"),  # masks are drawn by window
             *((self.data["fingerprints"].get(split), self.data["rows"][split]) for split in HELD_OUT),
             not self.classifies and self.config.get("data.lowercase"),
             self.depends_on_vocabulary(metric) and self.data.get("vocabulary"),
@@ -109,11 +109,9 @@ class StoredRun:
 
 
 def parse_run(record: Record, folder: Path) -> StoredRun:
-    config, data, where = (
-        hashable_values(flatten(record["config"])),
-        record.get("data") or {},
-        record.get("environment") or {},
-    )
+    config = hashable_values(flatten(record["config"]))
+    data = record.get("data") or {}
+    where = record.get("environment") or {}
     if record["status"] not in STATUSES or not {"task", "data.name"} <= config.keys():
         raise ValueError("unknown status, task or corpus")
     figures = {name: number(record.get(name)) for name in COSTS}
@@ -123,7 +121,8 @@ def parse_run(record: Record, folder: Path) -> StoredRun:
             figures |= {f"{split}_{name}": number(value) for name, value in record["metrics"][split].items()}
         if f"test_{record['objective']['metric']}" not in figures:
             raise ValueError("finished without a test score")
-        if (selection := record.get("selection") or {}).get("metric"):
+        selection = record.get("selection") or {}
+        if selection.get("metric"):
             figures |= {f"{at}_validation_{selection['metric']}": number(selection.get(at)) for at in ("best", "final")}
     rows = {split: int((data.get("rows") or {}).get(split, 0)) for split in ("train", *HELD_OUT)}
     code = str(record["code"]["fingerprint"])

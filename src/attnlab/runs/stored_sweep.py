@@ -70,12 +70,17 @@ class StoredSweep:
 
     @property
     def short_name(self) -> str:
-        """Equal in all copies of a sweep, whichever release named their folders."""
+        """Equal in all copies of a sweep, whatever their folders are called."""
         return str(self.record.get("short_name") or self.name)
 
     @property
     def is_adaptive(self) -> bool:
         return bool(self.tune or self.match or self.max_seeds)
+
+    @property
+    def hidden_rows(self) -> int:
+        """The number that --where has left out."""
+        return max(0, len(self.record.get("rows", [])) - len(self.rows))
 
     @property
     def pools_code(self) -> bool:
@@ -112,11 +117,12 @@ def parse_sweep(record: Record) -> StoredSweep:
 
 def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
     trials = match = None
-    if tuning := row.get("tuning"):
+    tuning, sized = row.get("tuning"), row.get("match")
+    if tuning:
         runs = {each["value"]: str(each["run"]) for each in tuning["trials"]}
         trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs)
         if trials.start not in trials.ladder or trials.ladder[0] <= 0:
             raise ValueError("tuning starts outside its ladder")
-    if sized := row.get("match"):
+    if sized:
         match = Match(sized["key"], sized["value"], int(sized["size"]), max(1, int(sized["target"])))
     return SweepRow({key: hashable(row["labels"][key]) for key in axes}, list(map(str, row["runs"])), trials, match)

@@ -146,7 +146,17 @@ def _verdict(standing: _Standing, ours: Sample, theirs: Sample, scale: Scale, se
         relative = difference.converted(lambda logarithm: math.expm1(min(logarithm, LARGEST_EXPONENT)))
         usual = math.exp(fmean(math.log(theirs.numbers[seed]) for seed in differences))  # the geometric mean
         difference = relative.converted(lambda share: usual * share)
-    return Verdict(word, differences, difference, relative, standing.p_adjusted, level, used, standing.progress)
+    return Verdict(
+        word,
+        differences,
+        difference,
+        relative,
+        is_paired=True,
+        p_adjusted=standing.p_adjusted,
+        level=level,
+        seeds=used,
+        progress=standing.progress,
+    )
 
 
 def _estimate(differences: list[float], level: float) -> Estimate:

@@ -73,10 +73,20 @@ class Verdict:
     differences: Mapping[int, float] = field(default_factory=dict)
     difference: Estimate | None = None  # the row's test score less the baseline's, in the metric's own unit
     relative: Estimate | None = None  # the same as a share of the baseline's, if the test was on a log scale
+    is_paired: bool = False  # whether the test compared seed with seed
     p_adjusted: float | None = None
     level: float | None = None  # that `p_adjusted` had to be below
     seeds: tuple[int, ...] = ()  # that the row needs, whatever the runs that have not ended will score
     progress: Progress = "done"
+
+    @property
+    def shown(self) -> Estimate | None:
+        """The difference on the scale on which it was tested."""
+        return self.relative or self.difference
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.difference.interval if self.difference else None
 
 
 def tested_pairs(samples: Mapping[Key, Sample], baselines: Mapping[Key, Key | None]) -> dict[Key, Key]:
@@ -143,7 +153,7 @@ def withheld(verdict: Verdict, ours: Sample, theirs: Sample | None) -> Verdict:
         word = verdict.word
     else:
         return verdict
-    return Verdict(word, seeds=verdict.seeds, progress=verdict.progress)
+    return Verdict(word, is_paired=verdict.is_paired, seeds=verdict.seeds, progress=verdict.progress)
 
 
 def _is_at_chance(sample: Sample, scale: Scale) -> bool:

@@ -1,11 +1,13 @@
 """The rows of a sweep that tunes, matches or adds seeds: each in the version that was last asked for."""
 
+from dataclasses import replace
+
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.compare.pooling import Metric, make_row
-from attnlab.analysis.compare.rounds import Score
 from attnlab.analysis.records.collect import Collection
 from attnlab.runs.stored_run import StoredRun
 from attnlab.runs.stored_sweep import StoredSweep, SweepRow, Trials
+from attnlab.verdicts.samples import losses_of
 from attnlab.verdicts.tuning import search
 
 
@@ -16,17 +18,12 @@ def adaptive_rows(sweep: StoredSweep, found: Collection, metric_of: Metric, tune
         runs = _current_runs(sweep, asked, found)
         row = make_row(asked.labels, runs, metric_of(runs)) if runs else Row(dict(asked.labels), [])
         cells = [cell for cell in sweep.cells if cell.labels == asked.labels and cell.run in asked.runs]
-        row.absent = [
-            "damaged" if cell.run in damaged else "not started" for cell in cells if cell.run not in found.runs
-        ]
-        if asked.match:
-            row.match = asked.match
-            row.adjusted |= {asked.match.key: asked.match.value} if asked.match.key else {}
+        missing = [cell.run for cell in cells if cell.run not in found.runs]
+        row = replace(row, absent=["damaged" if id in damaged else "not started" for id in missing], match=asked.match)
+        if asked.match and asked.match.key:
+            row = replace(row, adjusted={asked.match.key: asked.match.value})
         if asked.trials:
-            _replay_tuning(row, asked.trials, found, tuned_by)
-            # The runs say which value they had. A plugin's metric that has changed since could now choose another.
-            value = runs[0].value(str(sweep.tune)) if runs else row.search and row.search.value
-            row.adjusted |= {str(sweep.tune): value} if value else {}
+            row = _with_tuning(row, str(sweep.tune), asked.trials, found, tuned_by)
         rows.append(row)
     return rows
 
@@ -43,14 +40,11 @@ def _current_runs(sweep: StoredSweep, asked: SweepRow, found: Collection) -> lis
     return sorted({run.seed: run for run in earlier + named}.values(), key=lambda run: run.seed)
 
 
-def _replay_tuning(row: Row, trials: Trials, found: Collection, tuned_by: Metric) -> None:
-    row.trials = {value: found.tuning[id] for value, id in trials.runs.items() if id in found.tuning}
-    losses: dict[float, Score] = {}
-    for value, run in row.trials.items():
-        row.tuned_by = metric = tuned_by([run])
-        score = run.figures.get(f"validation_{metric}")
-        if run.status == "finished" and score is not None:
-            losses[value] = score if run.direction(metric) == "lower" else -score
-        elif run.status in ("finished", "diverged", "failed"):
-            losses[value] = "failed" if run.status == "failed" else "diverged"
-    row.search = search(trials.ladder, trials.start, losses)
+def _with_tuning(row: Row, key: str, asked: Trials, found: Collection, tuned_by: Metric) -> Row:
+    trials = {value: found.tuning[id] for value, id in asked.runs.items() if id in found.tuning}
+    metric = tuned_by(list(trials.values())) if trials else ""
+    replayed = search(asked.ladder, asked.start, losses_of(trials, metric))
+    # The runs say which value they had. A plugin's metric that has changed since could now choose another.
+    value = row.runs[0].value(key) if row.runs else replayed.value
+    adjusted = row.adjusted | {key: value} if value else row.adjusted
+    return replace(row, trials=trials, tuned_by=metric, search=replayed, adjusted=adjusted)

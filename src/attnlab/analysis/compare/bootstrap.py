@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from attnlab import registry
-from attnlab.analysis.compare.comparison import ComparedRows
+from attnlab.analysis.compare.comparison import Row
 from attnlab.errors import UserError
 from attnlab.metrics import score
 from attnlab.metrics.own_metrics import stored_texts
@@ -27,20 +27,30 @@ class Counts:
     score: Callable[[np.ndarray], float]
 
 
-def add_test_set_noise(comparison: ComparedRows) -> None:
-    """For rows with too few seeds. Each side's score on a resample is its mean over seeds."""
+def add_test_set_noise(rows: list[Row], metric: str) -> list[Row]:
+    """For rows whose listed seeds are too few. Each side's score on a resample is its mean over seeds."""
     resampled: dict[str, np.ndarray | None] = {}
-    for row in comparison.rows:
-        if not row.baseline or row.difference is None or min(row.n, row.baseline.n) >= ENOUGH_SEEDS:
-            continue
-        for run in (run for run in row.finished + row.baseline.finished if run.id not in resampled):
-            resampled[run.id] = _resampled_scores(run, comparison.metric)
-        sides = [
-            [each for run in side.finished if (each := resampled[run.id]) is not None] for side in (row, row.baseline)
-        ]
-        if list(map(len, sides)) == [row.n, row.baseline.n]:
-            low, high = np.percentile(np.mean(sides[0], axis=0) - np.mean(sides[1], axis=0), [2.5, 97.5])
-            row.test_set_noise = float(low), float(high)
+
+    def mean_over_seeds(row: Row) -> np.ndarray | None:
+        seeds = []
+        for run in row.finished:
+            if run.id not in resampled:
+                resampled[run.id] = _resampled_scores(run, metric)
+            seeds.append(resampled[run.id])
+        return None if any(scores is None for scores in seeds) else np.array(seeds).mean(axis=0)
+
+    def with_noise(row: Row) -> Row:
+        if not row.baseline or row.difference is None or row.judgement.is_paired:
+            return row
+        if min(row.n, row.baseline.n) >= ENOUGH_SEEDS:
+            return row
+        ours, theirs = mean_over_seeds(row), mean_over_seeds(row.baseline)
+        if ours is None or theirs is None:
+            return row
+        low, high = np.percentile(ours - theirs, [2.5, 97.5])
+        return replace(row, test_set_noise=(float(low), float(high)))
+
+    return [with_noise(row) for row in rows]
 
 
 def _resampled_scores(run: StoredRun, metric: str) -> np.ndarray | None:
@@ -72,7 +82,8 @@ def _counts(run: StoredRun, metric: str, predictions: list[str], references: lis
             return Counts(
                 len(statistics), lambda times: scorer._compute_score_from_stats((times @ statistics).tolist()).score
             )
-    if part := registry.parts("metric").get(metric):
+    part = registry.parts("metric").get(metric)
+    if part:
         with suppress(UserError):  # a user's metric may need more than one example
             return _mean(
                 np.array([score(part, [ours], [theirs]) for ours, theirs in zip(predictions, references, strict=True)])

@@ -7,19 +7,20 @@ from statistics import fmean
 from typing import Any
 
 from attnlab.analysis.compare.equal_loss import EqualLoss, time_to_equal_loss
-from attnlab.analysis.compare.rounds import Outcome
-from attnlab.analysis.compare.stats import Summary, TTest
 from attnlab.config.build import show
 from attnlab.runs.stored_run import Labels, StoredRun
 from attnlab.runs.stored_sweep import Match, StoredSweep
+from attnlab.verdicts.scales import Scale, scale_of
+from attnlab.verdicts.stats import Summary
 from attnlab.verdicts.tuning import Search
+from attnlab.verdicts.verdict import Verdict
 
 TIMES = ("tokens_per_second", "train_seconds")
 TO_EQUAL_LOSS = "seconds_to_equal_loss"
 UNUSED = "n/a"  # a leaderboard's label for a key that does not apply to the row
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Row:
     """A variant: runs that differ in seed alone."""
 
@@ -30,20 +31,9 @@ class Row:
     style: int = 0  # the number of its colour, marker and dashes
     published: dict[str, float] = field(default_factory=dict)  # by figure, such as `test_bleu`
 
-    # Set by verdicts.judge. `verdict` is a key of wording.ENGLISH once `verdict.` is put in front.
-    verdict: str = ""
     baseline: "Row | None" = field(default=None, repr=False)
-    difference: float | None = None  # of the mean test scores: this row's less the baseline's
-    test: TTest | None = None
-    p_adjusted: float | None = None
-    level: float | None = None  # at which it was judged
+    judgement: Verdict = field(default_factory=Verdict)
     test_set_noise: tuple[float, float] | None = None  # the difference's bootstrap interval, where seeds are too few
-
-    # With seed=auto. The difference is then paired: over the seeds that the row shares with its baseline.
-    outcome: Outcome | None = None
-    seeds_needed: int = 0
-    pairs: int = 0
-    relative: tuple[float, ...] = ()  # for perplexity: the difference and its interval, as shares of the baseline's
 
     # With sweep.tune and sweep.match
     adjusted: Labels = field(default_factory=dict)  # the values that they chose
@@ -51,6 +41,15 @@ class Row:
     trials: dict[float, StoredRun] = field(default_factory=dict)  # by the value tried
     tuned_by: str = ""  # a metric
     match: Match | None = None
+
+    @property
+    def verdict(self) -> str:
+        return self.judgement.word
+
+    @property
+    def difference(self) -> float | None:
+        """Its test score less the baseline's, over the seeds that were compared."""
+        return self.judgement.difference.value if self.judgement.difference else None
 
     @property
     def finished(self) -> list[StoredRun]:
@@ -79,14 +78,16 @@ class Row:
 
     def summary(self, figure: str) -> Summary | None:
         """A figure such as `test_bleu` over the finished runs. None unless all have it, so that `n` always holds."""
-        values = [value for run in self.finished if (value := run.figures.get(figure)) is not None]
-        return Summary(tuple(values)) if values and len(values) == self.n else None
+        found = (run.figures.get(figure) for run in self.finished)
+        values = tuple(value for value in found if value is not None)
+        return Summary(values) if values and len(values) == self.n else None
 
     def mean(self, figure: str) -> float | None:
-        return summary.mean if (summary := self.summary(figure)) else None
+        summary = self.summary(figure)
+        return summary.mean if summary else None
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class ComparedRows:
     name: str  # its folder under results/; unique
     kind: str  # `sweep`, `singles` (runs launched one by one), `code` (a sweep across code versions), `leaderboard`
@@ -95,13 +96,14 @@ class ComparedRows:
     metric: str  # verdicts are on `test_<metric>`, choices on `validation_<metric>`
     sweep: StoredSweep | None = None
     compared: str | None = None  # the column whose values are tested against the baseline's
+    baseline_value: Any = None  # in that column
     chosen: str | None = None  # the column whose best value was picked for each variant
     discarded: list[Row] = field(default_factory=list)  # the rows that lost that pick
     usual: Labels = field(default_factory=dict)  # the labels that rows' names leave out
     other_code: list[str] = field(default_factory=list)  # versions left out, as they ran the baseline alone
     edited: list[str] = field(default_factory=list)  # rows whose plugin has earlier versions, which are left out
     max_seeds: int | None = None  # None unless it is judged in rounds
-    margin: float | None = None
+    margin: float | None = None  # None for the metric's own
     is_as_launched: bool = True  # False if its rounds were run for another metric or baseline
 
     @property
@@ -117,8 +119,9 @@ class ComparedRows:
         """Whether a `higher` or a `lower` score is better."""
         return next(filter(None, (run.direction(self.metric) for run in self.every_run)), "higher")
 
-    def better_or_worse(self, difference: float) -> str:
-        return "better" if (difference < 0) == (self.direction == "lower") else "worse"
+    @property
+    def scale(self) -> Scale:
+        return scale_of(self.metric, self.direction, self.margin)
 
     @property
     def runs(self) -> list[StoredRun]:
@@ -163,11 +166,8 @@ class ComparedRows:
         """Sorts the best on validation first."""
         figure = f"validation_{self.metric}"
         score = row.mean(figure)
-        if self.max_seeds and score is not None and row.baseline and (usual := row.baseline.mean(figure)) is not None:
-            # Rows stop at different seeds. The baseline shows how lucky this row's seeds were, and that is taken out.
-            seeds = {run.seed for run in row.finished}
-            shared = Row({}, [run for run in row.baseline.runs if run.seed in seeds]).mean(figure)
-            score += 0 if shared is None else usual - shared
+        if score is not None and row.baseline and row.judgement.is_paired:
+            score -= _luck(row, row.baseline, figure)
         sign = 1 if self.direction == "lower" else -1
         return score is None, not row.can_win, sign * (score or 0.0)
 
@@ -192,6 +192,14 @@ class ComparedRows:
     def _timed(self, row: Row) -> list[StoredRun]:
         """Times count only the runs of the commonest machine, as others would not compare."""
         return [run for run in row.finished if run.machine == self.machines[0]]
+
+
+def _luck(row: Row, baseline: Row, figure: str) -> float:
+    """Rows stop at different seeds. The baseline shows how much this row's seeds add to a score."""
+    seeds = {run.seed for run in row.finished}
+    shared = Row({}, [run for run in baseline.runs if run.seed in seeds]).mean(figure)
+    usual = baseline.mean(figure)
+    return 0.0 if shared is None or usual is None else shared - usual
 
 
 def describe(labels: Labels) -> str:

@@ -22,5 +22,5 @@ def by_length(row: Row, metric: str) -> dict[float, Summary | None]:
     if not row.finished or not row.finished[0].config.get("data.eval_lengths"):
         return {}
     found = (re.fullmatch(rf"test_{metric}_at_(\d+)", name) for name in row.finished[0].figures)
-    names = {int(each[1]): each[0] for each in found if each} | {training_length(row): f"test_{metric}"}
+    names = {int(match[1]): match[0] for match in found if match} | {training_length(row): f"test_{metric}"}
     return {length: row.summary(names[length]) for length in sorted(names)}

@@ -1,11 +1,12 @@
 """Names for comparisons and their rows, and a colour for each variant."""
 
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count
-from operator import attrgetter
 from typing import Any
 
-from attnlab.analysis.compare.comparison import ComparedRows
+from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.short_names import short_names, usual_labels
 from attnlab.errors import UserError, suggest
 
@@ -16,7 +17,7 @@ RESERVED = re.compile(
 )
 
 
-def name_folders(comparisons: list[ComparedRows]) -> None:
+def with_folder_names(comparisons: list[ComparedRows]) -> Iterator[ComparedRows]:
     """Safe on every system, and unique even where case is ignored."""
     taken: set[str] = set()
     for comparison in comparisons:
@@ -25,43 +26,46 @@ def name_folders(comparisons: list[ComparedRows]) -> None:
         while name.lower() in taken or RESERVED.fullmatch(name.lower()):
             name = f"{stem.replace('.', '_')}-{next(numbers)}"
         taken.add(name.lower())
-        comparison.name = name
+        yield replace(comparison, name=name)
 
 
 def short_name(comparison: ComparedRows) -> str:
-    """With a hash in the place of a sweep's typed keys, as the first release named it."""
+    """With a hash in the place of a sweep's typed keys. Report folders name their files by it."""
     sweep, name = comparison.sweep, comparison.name
     return sweep.short_name + name.removeprefix(sweep.name) if sweep and name.startswith(sweep.name) else name
 
 
 def named(comparisons: list[ComparedRows], name: str) -> list[ComparedRows]:
-    """The comparison that has this name or short name. Else all of a study, or all single runs that vary one key."""
-    families = {each: _family(each) for each in comparisons}
-    for name_of in (attrgetter("name"), short_name, families.get):
-        if found := [each for each in comparisons if name_of(each) == name]:
-            return found
-    known = dict.fromkeys([*filter(None, families.values()), *(each.name for each in comparisons)])
+    """The comparison that has this name. Else all of a study, or all single runs that vary one key."""
+    found = [table for table in comparisons if table.name == name]
+    found = found or [table for table in comparisons if _family(table) == name]
+    if found:
+        return found
+    known = dict.fromkeys([*filter(None, map(_family, comparisons)), *(table.name for table in comparisons)])
     raise UserError(f"There is no comparison {name}. {suggest(name, known)}")
 
 
 def _family(comparison: ComparedRows) -> str | None:
     """Such as `assignment`, `assignment-code` or `multi30k-model.pe`."""
-    if comparison.sweep:
-        study = comparison.sweep.record.get("study")
-        return study and str(study) + "-code" * (comparison.kind == "code")
-    return comparison.name.rpartition("-")[0] if comparison.kind == "singles" else None
+    if comparison.kind == "singles":
+        return comparison.name.rpartition("-")[0]
+    study = comparison.sweep.record.get("study") if comparison.sweep else None
+    if not study:
+        return None
+    return f"{study}-code" if comparison.kind == "code" else str(study)
 
 
-def name_rows(comparison: ComparedRows) -> None:
+def with_row_names(comparison: ComparedRows) -> ComparedRows:
     """Of a leaderboard's many columns, a name has only those in which the row is unusual."""
     corpus = next((run.corpus for run in comparison.every_run), "")
     rows = comparison.rows + comparison.discarded
-    comparison.usual = usual_labels([row.labels for row in comparison.rows]) if comparison.kind == "leaderboard" else {}
-    for row, name in zip(rows, short_names([row.labels for row in rows], comparison.usual), strict=True):
-        row.name = name or corpus
+    usual = usual_labels([row.labels for row in comparison.rows]) if comparison.kind == "leaderboard" else {}
+    names = short_names([row.labels for row in rows], usual)
+    named_rows = {row: replace(row, name=name or corpus) for row, name in zip(rows, names, strict=True)}
+    return replace(_with_rows(comparison, named_rows), usual=usual)
 
 
-def choose_styles(comparisons: list[ComparedRows]) -> None:
+def with_styles(comparisons: Iterable[ComparedRows]) -> Iterator[ComparedRows]:
     """A variant keeps the style that it had first, unless another in the same table has it."""
     known: dict[Any, int] = {}
     for comparison in comparisons:
@@ -72,6 +76,14 @@ def choose_styles(comparisons: list[ComparedRows]) -> None:
         styles = {variant: style for style, variant in owners.items()}
         free = (style for style in count() if style not in owners)
         for row, variant in variants.items():
-            row.style = styles[variant] = styles[variant] if variant in styles else next(free)
-            known.setdefault(variant, row.style)
-            known.setdefault(row.ids, row.style)
+            if variant not in styles:
+                styles[variant] = next(free)
+            known.setdefault(variant, styles[variant])
+            known.setdefault(row.ids, styles[variant])
+        yield _with_rows(comparison, {row: replace(row, style=styles[variant]) for row, variant in variants.items()})
+
+
+def _with_rows(comparison: ComparedRows, new: dict[Row, Row]) -> ComparedRows:
+    return replace(
+        comparison, rows=[new[row] for row in comparison.rows], discarded=[new[row] for row in comparison.discarded]
+    )

@@ -30,15 +30,13 @@ def pools(runs: Iterable[StoredRun], across_code: bool = False) -> list[list[Sto
         # Another sacreBLEU can score equal settings differently. Unfinished runs have no signature yet.
         scored = grouped((run for run in once if run.status == "finished"), _signature) or [[]]
         scored[-1] += [run for run in once if run.status != "finished"]
-        result += [sorted(each, key=lambda run: run.seed) for each in scored]
+        result += [sorted(alike, key=lambda run: run.seed) for alike in scored]
     return result
 
 
 def make_row(labels: Labels, runs: list[StoredRun], metric: str) -> Row:
     """A run whose score overflowed counts as diverged: leaving it out would flatter its variant."""
-    names = (f"validation_{metric}", f"test_{metric}")
-    overflowed = [run.id for run in runs if any(run.figures.get(name, 0) is None for name in names)]
-    return Row(dict(labels), [replace(run, status="diverged") if run.id in overflowed else run for run in runs])
+    return Row(dict(labels), [replace(run, status="diverged") if run.has_overflowed(metric) else run for run in runs])
 
 
 def sweep_rows(sweep: StoredSweep, found: Collection, metric: Metric) -> list[Row]:
@@ -58,7 +56,8 @@ def sweep_rows(sweep: StoredSweep, found: Collection, metric: Metric) -> list[Ro
                 continue
             if not versions or taken[-1]:
                 versions.append(Row(dict(cell.labels), []))
-            versions[-1].absent.append("damaged" if cell.run in damaged else "not started")
+            why = "damaged" if cell.run in damaged else "not started"
+            versions[-1] = replace(versions[-1], absent=[*versions[-1].absent, why])
         rows += versions
     order = {key: {value: index for index, value in enumerate(values)} for key, values in sweep.axes.items()}
     return sorted(rows, key=lambda row: [order[key].get(row.labels[key], len(order[key])) for key in order])
@@ -75,11 +74,14 @@ def without_earlier_plugins(rows: list[Row]) -> list[Row]:
     return [row for at, row in enumerate(rows) if not any(is_replaced(row, later) for later in rows[at + 1 :])]
 
 
-def add_columns(rows: list[Row], axes: list[str], across_code: bool = False, adjusted: Iterable[str] = ()) -> list[str]:
-    """Label the rows with whatever differs between them and is not the axes' doing. Returns all the columns.
+def with_columns(
+    rows: list[Row], axes: list[str], across_code: bool = False, adjusted: Iterable[str] = ()
+) -> tuple[list[str], list[Row]]:
+    """All the columns, and the rows labelled with whatever differs between them and is not the axes' doing.
 
     The `adjusted` keys were tuned or matched: they belong to a row, and do not tell rows apart.
     """
+    labels = {row: dict(row.labels) for row in rows}
     started = [row for row in rows if row.runs]
     twins = grouped(started, lambda row: tuple(row.labels[key] for key in axes))
     # A config group or a named variant may set any key. A plain key changes itself, and how a few others are spelt.
@@ -89,10 +91,10 @@ def add_columns(rows: list[Row], axes: list[str], across_code: bool = False, adj
     columns = list(axes)
 
     def add(key: str, value: Callable[[StoredRun], Any], among: list[list[Row]]) -> None:
-        if any(len({value(_sample(row)) for row in group}) > 1 for group in among):
+        if any(len({value(_typical(row)) for row in group}) > 1 for group in among):
             columns.append(key)
             for row in rows:
-                row.labels[key] = value(_sample(row)) if row.runs else ""
+                labels[row][key] = value(_typical(row)) if row.runs else ""
 
     for key in differing_settings(started):
         if key not in (*axes, *adjusted):
@@ -103,15 +105,16 @@ def add_columns(rows: list[Row], axes: list[str], across_code: bool = False, adj
         add("code", lambda run: run.version, [started])
 
     def still_alike(candidates: Iterable[Row], keys: list[str]) -> list[list[Row]]:
-        return grouped(candidates, lambda row: tuple(row.labels[key] for key in keys))
+        return grouped(candidates, lambda row: tuple(labels[row][key] for key in keys))
 
-    read = [row for row in started if _sample(row).data["fingerprints"]]
+    read = [row for row in started if _typical(row).data["fingerprints"]]
     data_keys = [key for key in columns if key.startswith("data.")] if same_text else columns
     add("corpus version", lambda run: digest(run.data["fingerprints"], 8), still_alike(read, data_keys))
     add("signature", _signature, still_alike((row for row in started if row.finished), columns))
-    add("plugin code", lambda run: run.parts[:8], still_alike(started, columns) if not across_code else [])
+    if not across_code:
+        add("plugin code", lambda run: run.parts[:8], still_alike(started, columns))
     add("group", lambda run: run.group[:8], still_alike(started, columns))
-    return columns
+    return columns, [replace(row, labels=labels[row]) for row in rows]
 
 
 def differing_settings(rows: list[Row]) -> list[str]:
@@ -120,7 +123,7 @@ def differing_settings(rows: list[Row]) -> list[str]:
     return [key for key in keys if len({run.settings.get(key, ...) for run in runs}) > 1]
 
 
-def _sample(row: Row) -> StoredRun:
+def _typical(row: Row) -> StoredRun:
     return (row.finished or row.runs)[0]
 
 

@@ -12,7 +12,9 @@ def usual_labels(variants: list[Labels]) -> Labels:
     """The commonest value of each key. Empty if the keys are so few that a name can have them all."""
     keys = list(dict.fromkeys(key for labels in variants for key in labels))
     counts = {key: Counter(labels[key] for labels in variants if labels[key] != UNUSED) for key in keys}
-    return {key: each.most_common(1)[0][0] for key, each in counts.items() if each and len(keys) > MOST_KEYS}
+    if len(keys) <= MOST_KEYS:
+        return {}
+    return {key: values.most_common(1)[0][0] for key, values in counts.items() if values}
 
 
 def short_names(variants: list[Labels], usual: Labels) -> list[str]:

@@ -28,8 +28,9 @@ def bars(comparison: ComparedRows, words: Words) -> Drawn:
         figure, every = panels(comparison, words, len(HELD_OUT), size, subtitle)
         for axes, split in zip(every, HELD_OUT, strict=True):
             score = f"{split}_{comparison.metric}"
-            scores = [summary for row in rows if (summary := row.summary(score))]
-            means, spreads = [each.mean for each in scores], [each.std or 0 for each in scores]
+            scores = list(filter(None, (row.summary(score) for row in rows)))
+            means = [summary.mean for summary in scores]
+            spreads = [summary.std or 0 for summary in scores]
             drawn = axes.barh(range(len(rows)), means, xerr=spreads, color=[look(row.style)["color"] for row in rows])
             axes.bar_label(drawn, [show_number(mean, score) for mean in means], padding=3, size=8)
             axes.set(xlim=(0, 1.15), xticks=np.linspace(0, 1, 6), xlabel=figure_name(score, words), yticks=[])

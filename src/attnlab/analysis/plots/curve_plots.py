@@ -43,7 +43,7 @@ def _curves(comparison: ComparedRows, words: Words, kind: str, keys: list[str]) 
         x = x_axis(rows)
         # A variant with no finished run shows how far its runs came.
         folders = {row: [run.folder for run in row.finished or row.runs] for row in rows}
-        curves = {key: {row: seeds for row in rows if (seeds := _read(folders[row], x, key))} for key in keys}
+        curves = {key: _read(folders, x, key) for key in keys}
         curves = {key: by_row for key, by_row in curves.items() if by_row}
         if not curves:
             continue
@@ -72,6 +72,12 @@ def _draw(axes: Axes, seeds: list[np.ndarray], style: int) -> None:
             axes.plot(*curve[:, curve[0] >= (x[-1] if len(x) else 0)], color=line["color"], linewidth=0.6)
 
 
-def _read(folders: list[Path], x: str, y: str) -> list[np.ndarray]:
-    curves = (read_series(folder, x, y) for folder in folders)
-    return [curve for curve in curves if curve.size]
+def _read(folders: dict[Row, list[Path]], x: str, y: str) -> dict[Row, list[np.ndarray]]:
+    """A curve for each seed, of the rows that have any."""
+    curves: dict[Row, list[np.ndarray]] = {}
+    for row, seeds in folders.items():
+        for folder in seeds:
+            curve = read_series(folder, x, y)
+            if curve.size:
+                curves.setdefault(row, []).append(curve)
+    return curves

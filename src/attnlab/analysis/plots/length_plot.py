@@ -15,7 +15,8 @@ MARK: dict[str, Any] = {"color": "#555555", "linestyle": ":", "linewidth": 1}
 def score_by_length(comparison: ComparedRows, words: Words) -> Drawn:
     metric = length_metric(comparison)
     for name, subtitle, rows in by_stratum(comparison, "lengths"):
-        lines = {row: points for row in rows if (points := by_length(row, metric))}
+        scores = {row: by_length(row, metric) for row in rows}
+        lines = {row: points for row, points in scores.items() if points}
         if not lines:
             continue
         figure, (axes,) = panels(comparison, words, subtitle=subtitle)

@@ -44,7 +44,7 @@ def by_stratum(comparison: ComparedRows, name: str) -> Iterator[tuple[str, str, 
 def short_name(comparison: ComparedRows, row: Row, words: Words) -> str:
     """A row's name within its stratum. A curve or a mean of the surviving seeds says that others diverged."""
     name = describe({key: row.labels[key] for key in (comparison.compared, comparison.chosen) if key}) or row.name
-    return f"{name}: {said.say(words)}" if row.verdict == "diverged" and (said := verdict(row)) else name
+    return f"{name}: {verdict(row, words)}" if row.verdict == "diverged" else name
 
 
 def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
@@ -52,7 +52,7 @@ def legend(figure: Figure, entries: dict[str, dict[str, Any]]) -> None:
     names = [label(name, 72) for name in entries]
     columns = max(1, min(len(names), int(figure.get_figwidth() / (0.7 + 0.07 * max(map(len, names))))))
     figure.set_figheight(figure.get_figheight() + 0.2 * ((len(names) - 1) // columns))
-    handles = [Line2D([], [], markersize=4.5, **each) for each in entries.values()]
+    handles = [Line2D([], [], markersize=4.5, **style) for style in entries.values()]
     figure.legend(handles, names, loc="outside lower center", ncols=columns, handlelength=2.8)
 
 

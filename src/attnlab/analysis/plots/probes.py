@@ -24,13 +24,9 @@ KINDS = ("encoder", "decoder", "cross")
 
 def sample_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
     """A line for each probe input, a column for each variant."""
-    outputs = {
-        row: {str(probe["input"]): str(probe["output"]) for probe in probes}
-        for row in _shown(comparison)
-        if (probes := _probes(row))
-    }
-    inputs = list(dict.fromkeys(text for each in outputs.values() for text in each))
-    columns = [Column(row.name, [each.get(text, "") for text in inputs]) for row, each in outputs.items()]
+    outputs = {row: {str(probe["input"]): str(probe["output"]) for probe in _probes(row)} for row in _shown(comparison)}
+    inputs = list(dict.fromkeys(text for by_input in outputs.values() for text in by_input))
+    columns = [Column(row.name, [own.get(text, "") for text in inputs]) for row, own in outputs.items() if own]
     return Table("samples", words["table.samples"], [Column(words["input"], inputs), *columns]) if inputs else None
 
 

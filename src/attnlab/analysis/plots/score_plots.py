@@ -10,7 +10,6 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.rounds import is_relative
 from attnlab.analysis.plots.links import link
 from attnlab.analysis.plots.panels import Drawn, by_stratum, grid, legend, panels, row_legend
 from attnlab.analysis.plots.style import COLOURS, DASHES, label, log_scale, log_scale_if_wide, look
@@ -31,14 +30,15 @@ def comparison_plot(comparison: ComparedRows, words: Words) -> Drawn:
     size = (5.4 + 0.07 * max(map(len, names)), min(1.3 + 0.34 * len(rows), 100))
     figure, (axes,) = panels(comparison, words, size=size)
     for y, row in enumerate(rows):
-        if summary := row.summary(score):
+        summary = row.summary(score)
+        if summary:
             offsets = np.linspace(-0.17, 0.17, row.n) if row.n > 1 else np.zeros(1)  # equal scores stay apart
             axes.plot(summary.values, y + offsets, **look(row.style) | {"linestyle": ""}, markersize=5, alpha=0.85)
             axes.plot([summary.mean] * 2, [y - 0.33, y + 0.33], color="#333333")
             for run, value, offset in zip(row.finished, summary.values, offsets, strict=True):
                 link(axes, value, y + offset, run)
-        if said := verdict(row):
-            axes.text(1.02, y, said.say(words), va="center", transform=axes.get_yaxis_transform())
+        if row.verdict:
+            axes.text(1.02, y, verdict(row, words), va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(rows)), names)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=_score_label(comparison, words))
     axes.grid(axis="y", visible=False)
@@ -49,22 +49,26 @@ def comparison_plot(comparison: ComparedRows, words: Words) -> Drawn:
 
 def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
     """For seed=auto. Where the seeds move all rows together, the scores alone would hide a sure difference."""
-    rows = [row for stratum in comparison.strata for row in stratum if row.test and row.can_win]
-    if not comparison.max_seeds or not rows:
+    rows = [
+        row for stratum in comparison.strata for row in stratum if row.judgement.is_paired and row.judgement.interval
+    ]
+    if not rows:
         return
-    names, is_share = [label(row.name) for row in rows], is_relative(comparison.metric)
+    names = [label(row.name) for row in rows]
+    is_share, margin = comparison.scale.is_relative, comparison.scale.margin
     figure, (axes,) = panels(
         comparison, words, size=(5.4 + 0.07 * max(map(len, names)), min(1.5 + 0.34 * len(rows), 100))
     )
     for y, row in enumerate(rows):
-        assert row.test and row.difference is not None
-        middle, low, high = row.relative or (row.difference, row.test.low, row.test.high)
+        shown = row.judgement.shown
+        assert shown and shown.interval
+        middle, (low, high) = shown.value, shown.interval
         style = look(row.style) | {"linestyle": ""}
         axes.errorbar(middle, y, xerr=[[middle - low], [high - middle]], markersize=5, capsize=3, **style)
         link(axes, middle, y, row.finished[0])
-        axes.text(1.02, y, words[f"verdict.{row.verdict}"], va="center", transform=axes.get_yaxis_transform())
+        axes.text(1.02, y, verdict(row, words), va="center", transform=axes.get_yaxis_transform())
     axes.axvline(0, color="#333333", linewidth=1)
-    if margin := comparison.margin:
+    if margin:
         axes.axvspan(1 / (1 + margin) - 1 if is_share else -margin, margin, color="#dddddd", zorder=0)
         if max(np.abs(axes.dataLim.intervalx)) > 20 * margin:  # a huge difference must not squeeze the others flat
             axes.set_xscale("symlog", linthresh=2.5 * margin, linscale=1.5)
@@ -82,7 +86,9 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
     """For each numeric column, a line for each combination of the other columns."""
     score = f"test_{comparison.metric}"
     rows = comparison.rows + comparison.discarded
-    for key in comparison.columns if len(comparison.rankings) == 1 else []:
+    if len(comparison.rankings) != 1:
+        return
+    for key in comparison.columns:
         values = {row.labels[key] for row in rows}
         shown = rows if key == comparison.chosen else comparison.rows
         if len(values) < 2 or not all(type(value) in (int, float) for value in values):
@@ -90,7 +96,7 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
         figure, (axes,) = panels(comparison, words)
         others = [column for column in comparison.columns if column not in (key, comparison.chosen)]
         entries = {}
-        for number, line in enumerate(grouped(shown, lambda row: tuple(row.labels[each] for each in others))):  # noqa: B023
+        for number, line in enumerate(grouped(shown, lambda row: tuple(row.labels[other] for other in others))):  # noqa: B023
             line.sort(key=lambda row: row.labels[key])
             # Colour belongs to the variant: to the points where the x axis is what is compared, else to the line.
             along = key == comparison.compared
@@ -109,7 +115,7 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
                     if along:
                         axes.plot(row.labels[key], row.mean(score), **look(row.style), zorder=3)
             if others:
-                entries[describe({each: line[0].labels[each] for each in others})] = style
+                entries[describe({other: line[0].labels[other] for other in others})] = style
         if any(row.counts["diverged"] for row in shown):
             entries[words["diverged"]] = {"color": "#555555", "marker": "x", "linestyle": ""}
         if min(values) > 0 and (key.endswith(".lr") or max(values) >= 8 * min(values)):
@@ -158,8 +164,9 @@ def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
 
 
 def cost(comparison: ComparedRows, words: Words) -> Drawn:
-    if len(comparison.rankings) != 1 or len(rows := comparison.rankings[0]) < 2:
+    if len(comparison.rankings) != 1 or len(comparison.rankings[0]) < 2:
         return
+    rows = comparison.rankings[0]
     score, named = f"test_{comparison.metric}", set(rows[:NAMED])
     figure, every = panels(comparison, words, 2)
     entries = {}
@@ -170,7 +177,8 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
         suffix = f": {words['diverged']}" if row.counts["diverged"] else ""
         entries[row.name + suffix] = style
         for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
-            if (x := comparison.figure(row, name)) is not None:
+            x = comparison.figure(row, name)
+            if x is not None:
                 error_bars(axes, {x: row.summary(score)}, style)
     for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
         rest = np.array([(comparison.figure(row, name), row.mean(score)) for row in rows[NAMED:]], dtype=float)
@@ -185,7 +193,8 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
         axes.set(xlabel=words[name], ylabel=figure_name(score, words))
         _wide_perplexities(axes, comparison)
     every[0].xaxis.set_major_formatter(EngFormatter(sep=""))
-    if others := rows[NAMED:]:
+    others = rows[NAMED:]
+    if others:
         name = Message("other variants", {"count": len(others)}).say(words)
         entries[name] = {"color": "#aaaaaa", "marker": ".", "linestyle": ""}
     legend(figure, entries)
@@ -194,7 +203,8 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
 
 def context_lengths(comparison: ComparedRows, words: Words) -> Drawn:
     for name, subtitle, stratum in by_stratum(comparison, "context"):
-        lines = {row: points for row in stratum if row.finished and len(points := _by_context(row)) > 1}
+        scores = {row: _by_context(row) for row in stratum if row.finished}
+        lines = {row: points for row, points in scores.items() if len(points) > 1}
         if lines:
             figure, (axes,) = panels(comparison, words, subtitle=subtitle)
             for row, points in lines.items():
@@ -208,7 +218,8 @@ def context_lengths(comparison: ComparedRows, words: Words) -> Drawn:
 
 def _by_context(row: Row) -> dict[float, Summary | None]:
     run = row.finished[0]
-    names = {int(found[1]): name for name in run.figures if (found := re.fullmatch(r"test_loss_at_(\d+)", name))}
+    found = (re.fullmatch(r"test_loss_at_(\d+)", name) for name in run.figures)
+    names = {int(match[1]): match[0] for match in found if match}
     names.setdefault(run.config.get("data.max_length", 1), "test_loss")
     return {length: row.summary(names[length]) for length in sorted(names)}
 
@@ -222,8 +233,8 @@ def row_line(axes: Axes, row: Row, points: dict[float, Summary | None]) -> None:
 
 def error_bars(axes: Axes, points: dict[float, Summary | None], style: dict[str, Any]) -> None:
     """A point without a score leaves a gap in the line."""
-    means = np.array([each and each.mean for each in points.values()], dtype=float)
-    spreads = np.array([each and each.std for each in points.values()], dtype=float)
+    means = np.array([summary and summary.mean for summary in points.values()], dtype=float)
+    spreads = np.array([summary and summary.std for summary in points.values()], dtype=float)
     axes.errorbar(list(points), means, np.nan_to_num(spreads), markersize=5, elinewidth=1, **style)
 
 

@@ -5,7 +5,6 @@ from itertools import count, islice
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.rounds import LEVELS
 from attnlab.analysis.tables.commands import exact_sweeps, one_sweep, own_overrides, row_command, sweep_command, without
 from attnlab.analysis.tables.repeating import code_change, has_current_code
 from attnlab.analysis.tables.wording import Message
@@ -14,6 +13,7 @@ from attnlab.config.overrides import written
 from attnlab.messages import shell_word
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.runs.stored_sweep import StoredSweep
+from attnlab.verdicts.rounds import LEVELS
 
 MANY_SEEDS = 10
 VERSION_COLUMNS = {"code", "plugin code"}
@@ -42,16 +42,18 @@ def advice(comparison: ComparedRows) -> Advice | None:
     else:
         found = _for_listed_seeds(comparison)
     found = found or _for_lost_baseline(comparison)
-    reuses_any_code = comparison.sweep and comparison.sweep.pools_code
-    if found and found.commands and not reuses_any_code and (change := code_change(comparison.every_run)):
-        again = Message("advice.trains again", {"count": sum(run.status == "finished" for run in comparison.runs)})
-        return Advice([change, again, *found.sentences], found.commands)
-    return found
+    if not (found and found.commands) or (comparison.sweep and comparison.sweep.pools_code):
+        return found
+    change = code_change(comparison.every_run)
+    if not change:
+        return found
+    again = Message("advice.trains again", {"count": sum(run.status == "finished" for run in comparison.runs)})
+    return Advice([change, again, *found.sentences], found.commands)
 
 
 def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
     for open_verdict, wanted in (("unclear", MANY_SEEDS), ("too few seeds", ENOUGH_SEEDS)):
-        rows = [each for row in comparison.rows if row.verdict == open_verdict for each in (row.baseline, row) if each]
+        rows = [side for row in comparison.rows if row.verdict == open_verdict for side in (row.baseline, row) if side]
         # A verdict takes finished runs, so a seed that diverged is replaced. Past ten seeds, none is added.
         needed = {row: min(wanted + row.counts["diverged"], MANY_SEEDS) for row in rows}
         short = [row for row in needed if row.n + row.counts["diverged"] < needed[row]]
@@ -70,7 +72,8 @@ def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
             return Advice([Message("advice.restore", {"variants": [row.name for row in short], "seeds": listed})], [])
         has_versions = VERSION_COLUMNS & set(comparison.columns) or comparison.other_code
         by_code = [Message("advice.code")] if has_versions else []
-        if open_verdict == "unclear" and (overrides := _as_one_sweep(comparison)):
+        overrides = _as_one_sweep(comparison) if open_verdict == "unclear" else None
+        if overrides:
             return Advice([*by_code, Message("advice.auto")], [sweep_command(overrides, None)])
         if sweep:
             plans = [(one_sweep(sweep, comparison.rows + comparison.discarded), seeds[short[0]])]
@@ -114,7 +117,7 @@ def _always_diverged(row: Row) -> bool:
 
 
 def _for_rounds(comparison: ComparedRows, sweep: StoredSweep) -> Advice | None:
-    states = {row.outcome.state for row in comparison.rows if row.outcome}
+    states = {row.judgement.progress for row in comparison.rows}
     overrides = one_sweep(sweep, comparison.rows)
     has_failed = any(run.status == "failed" for run in comparison.every_run)
     if "waiting" in states or has_failed:
@@ -136,7 +139,7 @@ def _as_one_sweep(comparison: ComparedRows) -> list[str] | None:
         return None
     runs = [row.runs[0] for row in sorted(comparison.rows, key=lambda row: row.verdict != "baseline")]
     others = [without(own_overrides(run), key, "seed") for run in runs]
-    plugins = {each for overrides in others for each in overrides if each.startswith("plugins=")}
+    plugins = {typed for overrides in others for typed in overrides if typed.startswith("plugins=")}
     if len(plugins) > 1 or len({frozenset(overrides) - plugins for overrides in others}) > 1:
         return None
     return [*without(others[0], "plugins"), *plugins, f"{key}={','.join(written(run.config[key]) for run in runs)}"]

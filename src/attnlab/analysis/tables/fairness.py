@@ -25,34 +25,35 @@ def fairness_notes(comparison: ComparedRows) -> Iterator[Message]:
         yield from _tuning(comparison, sweep.tune)
     if sweep and sweep.match:
         yield Message(f"note.matched {sweep.match}")
-        if far := [
-            _sized(row, row.match.size / row.match.target - 1)
-            for row in comparison.rows
-            if row.match and not row.match.is_close
-        ]:
+        matches = {row: row.match for row in comparison.rows if row.match}
+        far = [_sized(row, match.size / match.target - 1) for row, match in matches.items() if not match.is_close]
+        if far:
             yield Message("note.unmatched", {"variants": far})
     if not (sweep and sweep.match == "parameters"):
-        sized = [_sized(row, extra) for row in comparison.rows if (extra := extra_parameters(row))]
+        extras = {row: extra_parameters(row) for row in comparison.rows}
+        sized = [_sized(row, extra) for row, extra in extras.items() if extra]
         if sized:
             yield Message("note.sizes", {"variants": sized})
     is_rate_chosen = RATE in (comparison.chosen, sweep and sweep.tune, *comparison.columns)
     if not is_rate_chosen and any(map(_shares_rate_with_other_design, comparison.rows)):
         yield Message("note.shared rate")
-    if edges := list(_at_the_edge(comparison)):
+    edges = list(_at_the_edge(comparison))
+    if edges:
         yield Message("note.chosen edge", {"key": comparison.chosen, "variants": edges})
 
 
 def check_notes(comparison: ComparedRows) -> Iterator[Message]:
     for kind in ("future", "cache", "warnings"):
         said = [(text, row) for row in comparison.rows for run in row.runs for text in run.check.get(kind, [])]
-        for same in grouped(dict.fromkeys(said), lambda each: each[0]):
+        for same in grouped(dict.fromkeys(said), lambda pair: pair[0]):
             yield Message(f"note.check {kind}", {"variants": [row.name for _, row in same], "text": same[0][0]})
 
 
 def _tuning(comparison: ComparedRows, key: str) -> Iterator[Message]:
     yield Message("note.tuned", {"key": key, "seed": TUNING_SEED})
     for state in ("edge", "diverged", "failed", "waiting", None):
-        if names := [row.name for row in comparison.rows if (row.search.state if row.search else None) == state]:
+        names = [row.name for row in comparison.rows if (row.search.state if row.search else None) == state]
+        if names:
             yield Message(f"note.tuning {state or 'skipped'}", {"key": key, "variants": names, "most": MOST_VALUES})
 
 
@@ -71,12 +72,14 @@ def _shares_rate_with_other_design(row: Row) -> bool:
 def _at_the_edge(comparison: ComparedRows) -> Iterator[str]:
     """The rows whose best value under --best-over is the lowest or the highest that they tried."""
     key = comparison.chosen
-    for row in comparison.rows if key else []:
-        own = row.labels[str(key)]
+    if not key:
+        return
+    for row in comparison.rows:
+        own = row.labels[key]
         tried = [
-            each.labels[str(key)]
-            for each in comparison.discarded
-            if each.runs and each.labels | {str(key): own} == row.labels
+            other.labels[key]
+            for other in comparison.discarded
+            if other.runs and other.labels | {key: own} == row.labels
         ]
         is_numeric = all(type(value) in (int, float) for value in (own, *tried))
         if row.finished and is_numeric and not min(tried, default=own) < own < max(tried, default=own):

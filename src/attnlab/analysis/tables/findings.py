@@ -1,21 +1,32 @@
 """What a comparison shows: as messages, in no language yet."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables.fairness import extra_parameters
 from attnlab.analysis.tables.numbers import show_difference, show_margin, show_number, show_p, show_share, show_summary
-from attnlab.analysis.tables.wording import Message
+from attnlab.analysis.tables.wording import ENGLISH, Message, Words
 from attnlab.config.build import show
 from attnlab.runs.stored_run import StoredRun
+
+TESTED = ("better", "worse", "equivalent", "unclear")
+MEANINGLESS = ("nothing learnt", "at the ceiling")
+SAID_TOGETHER = (*MEANINGLESS, "too few seeds")  # one sentence names all the rows that have such a verdict
 
 
 def title(comparison: ComparedRows) -> Message:
     corpora = [corpus_name(runs) for runs in grouped(comparison.every_run, lambda run: run.corpus)]
     keys = [key for key in comparison.columns if key != "code"] or comparison.columns
     study = comparison.sweep.record.get("study") if comparison.sweep and comparison.kind == "sweep" else None
-    kind = "study" if study else comparison.kind if keys or comparison.kind == "leaderboard" else "seeds"
+    if study:
+        kind = "study"
+    elif keys or comparison.kind == "leaderboard":
+        kind = comparison.kind
+    else:
+        kind = "seeds"
     values = {"keys": keys, "study": study, "corpus": corpora, "task": comparison.every_run[0].config["task"]}
     return Message(f"title.{kind}", values)
 
@@ -26,9 +37,10 @@ def corpus_name(runs: list[StoredRun]) -> Message | str:
     return Message(flag, {"corpus": runs[0].corpus}) if flag else runs[0].corpus
 
 
-def verdict(row: Row) -> Message | None:
+def verdict(row: Row, words: Words = ENGLISH) -> str:
+    """As tables and plots show it."""
     diverged = row.counts["diverged"]
-    return Message(f"verdict.{row.verdict}", {"k": diverged, "n": diverged + row.n}) if row.verdict else None
+    return Message(f"verdict.{row.verdict}", {"k": diverged, "n": diverged + row.n}).say(words) if row.verdict else ""
 
 
 def unscored(counts: Counter[str]) -> list[Message]:
@@ -38,34 +50,39 @@ def unscored(counts: Counter[str]) -> list[Message]:
 
 def findings(comparison: ComparedRows) -> list[Message]:
     """Any row that cheats, the winner, and then a sentence for each verdict."""
-    metric = comparison.metric
     found = [_finding(comparison, row) for row in comparison.rows if row.sees_future]
-    for best, *rivals in comparison.rankings:
-        if not best.can_win:
-            continue
-        level = [row for row in rivals if comparison.standing(row) == comparison.standing(best)]
-        ahead = [
-            row for row in rivals if row.counts["diverged"] and not row.sees_future and _is_ahead(comparison, row, best)
-        ]
-        among = Message("finding.among stable") if ahead else ""
-        if tied := [row.name for row in level if row.ids != best.ids]:
-            found.append(Message("finding.tied", {"variant": [best.name, *tied], "among": among}))
-        else:
-            score = show_summary(best.summary(f"test_{metric}"), metric)
-            values = {"variant": best.name, "score": score, "metric": metric, "n": best.n, "among": among}
-            found.append(Message("finding.winner" if rivals else "finding.score", values))
-        if ahead:
-            found.append(
-                Message("finding.ahead but diverged", {"variant": [row.name for row in ahead], "winner": best.name})
-            )
+    for ranking in comparison.rankings:
+        found += _winner(comparison, ranking)
     if not comparison.rankings:
-        found.append(Message("finding.nothing", {"metric": metric}))
+        found.append(Message("finding.nothing", {"metric": comparison.metric}))
     for row in comparison.rows:
-        if row.verdict not in ("", "baseline", "too few seeds", "sees the future"):
+        if row.verdict not in ("", "baseline", "sees the future", *SAID_TOGETHER):
             found.append(_finding(comparison, row))
-    if few := [row.name for row in comparison.rows if row.verdict == "too few seeds"]:
-        found.append(Message("finding.too few seeds", {"variant": few}))
+    for word in SAID_TOGETHER:
+        names = [row.name for row in comparison.rows if row.verdict == word]
+        if names:
+            found.append(Message(f"finding.{word}", {"variant": names, "metric": comparison.metric}))
     return found
+
+
+def _winner(comparison: ComparedRows, ranking: list[Row]) -> Iterator[Message]:
+    best, *rivals = ranking
+    tested = [row for row in ranking if row.baseline]
+    if not best.can_win or (tested and all(row.verdict in MEANINGLESS for row in tested)):
+        return
+    metric = comparison.metric
+    level = [row for row in rivals if comparison.standing(row) == comparison.standing(best)]
+    tied = [row.name for row in level if row.ids != best.ids]
+    ahead = [row.name for row in rivals if row.verdict == "diverged" and _is_ahead(comparison, row, best)]
+    among = Message("finding.among stable") if ahead else ""
+    if tied:
+        yield Message("finding.tied", {"variant": [best.name, *tied], "among": among})
+    else:
+        score = show_summary(best.summary(f"test_{metric}"), metric)
+        values = {"variant": best.name, "score": score, "metric": metric, "n": best.n, "among": among}
+        yield Message("finding.winner" if rivals else "finding.score", values)
+    if ahead:
+        yield Message("finding.ahead but diverged", {"variant": ahead, "winner": best.name})
 
 
 def _is_ahead(comparison: ComparedRows, row: Row, other: Row) -> bool:
@@ -75,42 +92,54 @@ def _is_ahead(comparison: ComparedRows, row: Row, other: Row) -> bool:
 
 def _finding(comparison: ComparedRows, row: Row) -> Message:
     """The verdict, then under which conditions it was reached."""
-    difference, low, high = show_difference(row, comparison.metric)
+    difference, low, high = show_difference(row.judgement, comparison.metric)
     values = {
         "variant": row.name,
         "baseline": row.baseline and row.baseline.name,
         "metric": comparison.metric,
         "difference": difference,
-        "confidence": f"{row.test.confidence:.1%}".replace(".0", "") if row.test else "",
         "low": low,
         "high": high,
-        "p": show_p(row.p_adjusted),
-        "margin": show_margin(comparison),
+        "p": show_p(row.judgement.p_adjusted),
+        "margin": show_margin(comparison.scale),
         "k": row.counts["diverged"],
         "n": row.counts["diverged"] + row.n,
     }
-    if row.verdict not in ("better", "worse", "equivalent", "unclear"):
-        return Message(f"finding.{row.verdict}", values)
-    key = row.verdict if row.test else "untested" if row.verdict == "unclear" else f"always {row.verdict}"
-    if row.verdict == "unclear" and comparison.max_seeds:
-        key = "mid-round" if row.p_adjusted is None else key if row.test else "constant"
-    said = [Message(f"finding.{key}", values)]
-    if row.verdict == "unclear" and row.test and comparison.max_seeds:
-        said.append(_ruled_out(comparison, low, high))
-    if comparison.max_seeds:
-        said.append(Message("finding.seeds", {"n": row.pairs}))
+    said = [Message(f"finding.{_sentence(row)}", values)]
+    if row.verdict not in TESTED:
+        return said[0]
+    if row.judgement.is_paired:
+        # Without the baseline's diverged seeds, the interval rules nothing out.
+        if row.verdict == "unclear" and low and row.baseline and row.baseline.can_win:
+            said.append(_ruled_out(comparison, low, high))
+        said.append(Message("finding.seeds", {"n": len(row.judgement.differences)}))
+    said += _conditions(row)
+    return reduce(lambda first, second: Message("finding.and", {"first": first, "second": second}), said)
+
+
+def _sentence(row: Row) -> str:
+    """Which sentence says the verdict."""
+    judgement = row.judgement
+    if row.verdict == "not comparable" and row.baseline and row.baseline.sees_future:
+        return "baseline sees the future"
+    if row.verdict == "unclear" and judgement.is_paired and judgement.p_adjusted is None:
+        return "mid-round"
+    if row.verdict not in TESTED or judgement.interval:
+        return row.verdict
+    if row.verdict != "unclear":
+        return f"always {row.verdict}"
+    return "constant" if judgement.is_paired else "untested"
+
+
+def _conditions(row: Row) -> Iterator[Message]:
     if row.adjusted:
-        said.append(
-            Message("finding.adjusted", {"settings": [f"{key}={show(value)}" for key, value in row.adjusted.items()]})
-        )
-    if extra := extra_parameters(row):
-        said.append(Message(f"finding.{'larger' if extra > 0 else 'smaller'}", {"share": show_share(abs(extra))}))
+        yield Message("finding.adjusted", {"settings": [f"{key}={show(value)}" for key, value in row.adjusted.items()]})
+    extra = extra_parameters(row)
+    if extra:
+        yield Message("finding.larger" if extra > 0 else "finding.smaller", {"share": show_share(abs(extra))})
     elif row.match and row.baseline:
-        ours, theirs = (show_number(each.mean("parameters"), "parameters") for each in (row, row.baseline))
-        said.append(Message("finding.size", {"ours": ours, "theirs": theirs}))
-    while said[1:]:
-        said[:2] = [Message("finding.and", {"first": said[0], "second": said[1]})]
-    return said[0]
+        ours, theirs = (show_number(side.mean("parameters"), "parameters") for side in (row, row.baseline))
+        yield Message("finding.size", {"ours": ours, "theirs": theirs})
 
 
 def _ruled_out(comparison: ComparedRows, low: str, high: str) -> Message:
@@ -118,5 +147,8 @@ def _ruled_out(comparison: ComparedRows, low: str, high: str) -> Message:
     good, bad = (low, high) if comparison.direction == "lower" else (high, low)
     gaining = "-" if comparison.direction == "lower" else "+"
     sizes = {"gain": good.lstrip("+-"), "loss": bad.lstrip("+-")}
-    kind = "no gain" if not good.startswith(gaining) else "no loss" if bad.startswith(gaining) else "both"
-    return Message(f"finding.rules out {kind}", sizes)
+    if not good.startswith(gaining):
+        return Message("finding.rules out no gain", sizes)
+    if bad.startswith(gaining):
+        return Message("finding.rules out no loss", sizes)
+    return Message("finding.rules out both", sizes)

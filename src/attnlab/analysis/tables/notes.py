@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from attnlab.analysis.compare.comparison import ComparedRows, describe
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.rounds import LEVELS, is_relative, round_ends
-from attnlab.analysis.compare.verdicts import FIRST_LOOK, LATER_LOOK
 from attnlab.analysis.tables.fairness import check_notes, fairness_notes
 from attnlab.analysis.tables.findings import unscored
 from attnlab.analysis.tables.numbers import show_margin, show_number
 from attnlab.analysis.tables.wording import Message
 from attnlab.runs.stored_run import StoredRun
+from attnlab.verdicts.listed import FIRST_LOOK, LATER_LOOK
+from attnlab.verdicts.rounds import LEVELS, round_ends
 
 
 def notes(comparison: ComparedRows) -> list[Message]:
@@ -24,7 +24,8 @@ def notes(comparison: ComparedRows) -> list[Message]:
             found.append(Message(f"note.{key}", values))
 
     note("spread", direction=Message(comparison.direction))
-    found += [*_method(comparison), *check_notes(comparison), *fairness_notes(comparison)]
+    found += _rounds(comparison, comparison.max_seeds) if comparison.max_seeds else _listed_seeds(comparison)
+    found += [*_ceilings(comparison), *check_notes(comparison), *fairness_notes(comparison)]
     note("within", comparison.compared and len(comparison.strata) > 1, keys=comparison.within)
     if comparison.kind == "leaderboard" and comparison.rankings:
         best = comparison.rankings[0][0].finished[0]
@@ -83,36 +84,44 @@ def _subsets(comparison: ComparedRows) -> Iterator[Message]:
     for runs in grouped(sorted((run for run in comparison.runs if run.data.get("subset")), key=size), size):
         corpus, train, test = size(runs[0])
         values = {"corpus": corpus, "train": f"{train:,}", "test": f"{test:,}"}
-        if len(runs) == (total := sum(run.corpus == corpus for run in comparison.runs)):
+        total = sum(run.corpus == corpus for run in comparison.runs)
+        if len(runs) == total:
             yield Message("note.subset", values)
         else:
             variants = [row.name for row in comparison.rows if row.ids & {run.id for run in runs}]
             yield Message("note.subset of some", values | {"count": len(runs), "total": total, "variants": variants})
 
 
-def _method(comparison: ComparedRows) -> Iterator[Message]:
-    rows = comparison.rows
-    if comparison.max_seeds:
-        ends = round_ends(comparison.max_seeds)
-        yield Message(
-            "note.rounds", {"seeds": ", ".join(map(str, ends)), "levels": ", ".join(str(LEVELS[end]) for end in ends)}
-        )
-        margin = {"margin": show_margin(comparison), "metric": comparison.metric}
-        yield Message("note.margin" if comparison.margin else "note.no margin", margin)
-        scores = [row.mean(f"test_{comparison.metric}") for row in rows if row.verdict in ("baseline", "equivalent")]
-        is_near_zero = all(score is not None and score < (comparison.margin or 0) for score in scores)
-        if any(row.verdict == "equivalent" for row in rows) and is_near_zero and comparison.direction == "higher":
-            yield Message("note.learnt nothing")
-        if is_relative(comparison.metric):
-            yield Message("note.relative")
-        if constant := [row.name for row in rows if row.p_adjusted is not None and not row.test]:
-            yield Message("note.constant", {"variants": constant})
-        if not comparison.is_as_launched:
-            yield Message("note.other rounds")
-    elif levels := {row.level for row in rows if row.test}:
+def _ceilings(comparison: ComparedRows) -> Iterator[Message]:
+    capped = [run for run in comparison.runs if comparison.metric in (run.data.get("ceiling_binds") or ())]
+    for text in dict.fromkeys(run.data.get("ceiling_advice") for run in capped):
+        ids = {run.id for run in capped if run.data.get("ceiling_advice") == text}
+        names = [row.name for row in comparison.rows if row.ids & ids]
+        yield Message("note.ceiling", {"variants": names, "metric": comparison.metric, "text": text or ""})
+
+
+def _rounds(comparison: ComparedRows, max_seeds: int) -> Iterator[Message]:
+    ends, scale = round_ends(max_seeds), comparison.scale
+    levels = [LEVELS[end] for end in ends]
+    yield Message("note.rounds", {"seeds": ", ".join(map(str, ends)), "levels": ", ".join(map(str, levels))})
+    margin = {"margin": show_margin(scale), "metric": comparison.metric}
+    yield Message("note.margin" if scale.margin else "note.no margin", margin)
+    if scale.is_relative:
+        yield Message("note.relative")
+    tested = [row for row in comparison.rows if row.judgement.p_adjusted is not None]
+    constant = [row.name for row in tested if not row.judgement.interval]
+    if constant:
+        yield Message("note.constant", {"variants": constant})
+    if not comparison.is_as_launched:
+        yield Message("note.other rounds")
+
+
+def _listed_seeds(comparison: ComparedRows) -> Iterator[Message]:
+    levels = {row.judgement.level for row in comparison.rows} - {None}
+    if levels:
         yield Message("note.test", {"alpha": FIRST_LOOK if FIRST_LOOK in levels else LATER_LOOK})
-        if len(levels) > 1:
-            later = [row.name for row in rows if row.level == LATER_LOOK]
-            yield Message("note.added seeds", {"variants": later, "alpha": LATER_LOOK})
-    if any(row.test_set_noise for row in rows):
+    if len(levels) > 1:
+        later = [row.name for row in comparison.rows if row.judgement.level == LATER_LOOK]
+        yield Message("note.added seeds", {"variants": later, "alpha": LATER_LOOK})
+    if any(row.test_set_noise for row in comparison.rows):
         yield Message("note.bootstrap")

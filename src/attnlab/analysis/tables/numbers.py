@@ -1,8 +1,8 @@
 """How numbers are printed. CSV files keep full precision."""
 
-from attnlab.analysis.compare.comparison import ComparedRows, Row
-from attnlab.analysis.compare.rounds import is_relative
+from attnlab.verdicts.scales import Scale
 from attnlab.verdicts.stats import Summary
+from attnlab.verdicts.verdict import Verdict
 
 DECIMALS = {"parameters": 0, "tokens_per_second": 0, "seconds": 1, "bleu": 2, "chrf": 2, "rouge": 2, "perplexity": 2}
 
@@ -25,7 +25,9 @@ def show_summary(summary: Summary | None, figure: str) -> str:
 
 
 def show_p(p: float | None) -> str:
-    return "" if p is None else "<0.0001" if p < 0.0001 else f"{p:.4f}"
+    if p is None:
+        return ""
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def show_share(share: float, sign: str = "") -> str:
@@ -33,17 +35,21 @@ def show_share(share: float, sign: str = "") -> str:
     return f"{100 * share:{sign}.1g}%" if share and not 0.0005 < abs(share) < 1e10 else f"{share:{sign},.1%}"
 
 
-def show_difference(row: Row, metric: str) -> tuple[str, str, str]:
+def show_difference(verdict: Verdict, metric: str) -> tuple[str, str, str]:
     """The difference from the baseline, and the two ends of its interval."""
-    if row.relative:
-        texts = [show_share(share, "+") for share in row.relative]
-    else:
-        numbers = [row.difference, *((row.test.low, row.test.high) if row.test else ())]
-        texts = [show_number(number, metric, "+") for number in numbers]
-    return (texts[0], texts[1], texts[2]) if texts[1:] else (texts[0], "", "")
+
+    def text(number: float) -> str:
+        return show_share(number, "+") if verdict.relative else show_number(number, metric, "+")
+
+    shown = verdict.shown
+    if shown is None:
+        return "", "", ""
+    if shown.interval is None:
+        return text(shown.value), "", ""
+    return text(shown.value), text(shown.interval[0]), text(shown.interval[1])
 
 
-def show_margin(comparison: ComparedRows) -> str:
-    if comparison.margin is None:
+def show_margin(scale: Scale) -> str:
+    if scale.margin is None:
         return ""
-    return f"{100 * comparison.margin:g}%" if is_relative(comparison.metric) else f"{comparison.margin:g}"
+    return f"{100 * scale.margin:g}%" if scale.is_relative else f"{scale.margin:g}"

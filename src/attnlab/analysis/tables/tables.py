@@ -57,13 +57,13 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
         return Column(words[word], [cell(row) for row in rows], numeric)
 
     def interval(row: Row) -> str:
-        return " … ".join(filter(None, show_difference(row, metric)[1:]))
+        return " … ".join(filter(None, show_difference(row.judgement, metric)[1:]))
 
     def noise(row: Row) -> str:
         return " … ".join(show_number(end, metric, "+") for end in row.test_set_noise or ())
 
     def other_runs(row: Row) -> str:
-        return ", ".join(each.say(words) for each in unscored(row.counts) if each.key != "status.diverged")
+        return ", ".join(count.say(words) for count in unscored(row.counts) if count.key != "status.diverged")
 
     ranked = comparison.rankings[0] if comparison.kind == "leaderboard" and comparison.rankings else []
     ranks = {row: str(rank) for rank, row in enumerate(ranked, 1) if row.can_win}
@@ -73,11 +73,11 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
         *(Column(key, [_adjusted(row, key) for row in rows], True) for key in _adjusted_keys(comparison)),
         column("n", lambda row: str(row.n)),
         *(_summary_column(rows, f"{split}_{metric}", words) for split in HELD_OUT),
-        column("difference", lambda row: show_difference(row, metric)[0]),
-        column("interval in rounds" if comparison.max_seeds else "interval", interval),
+        column("difference", lambda row: show_difference(row.judgement, metric)[0]),
+        column("interval", interval),
         column("test-set noise", noise),
-        column("p", lambda row: show_p(row.p_adjusted)),
-        column("verdict", lambda row: said.say(words) if (said := verdict(row)) else "", numeric=False),
+        column("p", lambda row: show_p(row.judgement.p_adjusted)),
+        column("verdict", lambda row: verdict(row, words), numeric=False),
         column("other runs", other_runs, numeric=False),
     ]
     return Table("scores", words["table.scores"], _filled(columns), rows)
@@ -91,7 +91,7 @@ def length_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | No
         summary = scores[row].get(length)
         return ("* " if summary and length == training_length(row) else "") + show_summary(summary, metric)
 
-    lengths = sorted({length for each in scores.values() for length in each})
+    lengths = sorted({length for summaries in scores.values() for length in summaries})
     columns = [Column(str(length), [cell(row, length) for row in scores], True) for length in lengths]
     caption = Message("table.lengths", {"metric": metric}).say(words)
     return Table("lengths", caption, _label_columns(comparison, words) + columns, list(scores)) if columns else None
@@ -120,7 +120,8 @@ def tuning_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | No
         return None
 
     def cell(row: Row, value: float) -> str:
-        if (run := row.trials.get(value)) is None:
+        run = row.trials.get(value)
+        if run is None:
             return ""
         score = run.figures.get(f"validation_{row.tuned_by}")
         if score is None:
@@ -192,19 +193,22 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
         for name in scores:
             summary = row.summary(name)
             line |= {f"{name}_mean": summary and summary.mean, f"{name}_std": summary and summary.std}
+        low, high = row.judgement.interval or (None, None)
         line |= {
             "difference": row.difference,
-            "interval_low": row.test and row.test.low,
-            "interval_high": row.test and row.test.high,
-            "p_adjusted": row.p_adjusted,
-            "verdict": said.say() if (said := verdict(row)) else "",
+            "interval_low": low,
+            "interval_high": high,
+            "p_adjusted": row.judgement.p_adjusted,
+            "verdict": verdict(row),
             "diverged": row.counts["diverged"],
             "failed": row.counts["failed"],
             "unfinished": row.counts.total() - row.n - row.counts["diverged"] - row.counts["failed"],
         }
-        if any(each.relative for each in comparison.rows):
-            line |= dict(zip_longest(("relative_difference", "relative_low", "relative_high"), row.relative))
-        if any(each.test_set_noise for each in comparison.rows):
+        if any(other.judgement.relative for other in comparison.rows):
+            relative = row.judgement.relative
+            shares = (relative.value, *(relative.interval or ())) if relative else ()
+            line |= dict(zip_longest(("relative_difference", "relative_low", "relative_high"), shares))
+        if any(other.test_set_noise for other in comparison.rows):
             line |= dict(zip_longest(("test_set_noise_low", "test_set_noise_high"), row.test_set_noise or ()))
         if row.match and comparison.sweep and comparison.sweep.match == "flops":
             line["flops"] = row.match.size
@@ -231,17 +235,18 @@ def _adjusted_value(row: Row, key: str) -> Any:
 
 
 def _adjusted(row: Row, key: str) -> str:
-    return "" if (value := _adjusted_value(row, key)) is None else show(value)
+    value = _adjusted_value(row, key)
+    return "" if value is None else show(value)
 
 
 def _costs(comparison: ComparedRows) -> list[str]:
-    is_sparse = any(row.mean("active_parameters") != row.mean("parameters") for row in comparison.rows)
-    return [
-        "parameters",
-        *["active_parameters"] * is_sparse,
-        *TIMES,
-        *([TO_EQUAL_LOSS] if comparison.equal_loss else []),
-    ]
+    costs = ["parameters"]
+    if any(row.mean("active_parameters") != row.mean("parameters") for row in comparison.rows):
+        costs.append("active_parameters")
+    costs += TIMES
+    if comparison.equal_loss:
+        costs.append(TO_EQUAL_LOSS)
+    return costs
 
 
 def _figures(comparison: ComparedRows, prefix: str) -> list[str]:
