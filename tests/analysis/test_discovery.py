@@ -130,11 +130,14 @@ def test_single_runs_that_differ_in_one_setting_are_compared(outputs, comparison
     outputs.run(settings={"model.layers": 3, "model.pe": "rel"})
     outputs.run(settings={"model.heads": 2, "data.name": "multi30k"})
     (found,) = comparisons("singles")
-    assert (table(found), found.rows[1].level) == ([("heads=8", 3, "baseline"), ("heads=4", 3, "better")], 0.05)
+    assert (table(found), found.rows[1].judgement.level) == (
+        [("heads=8", 3, "baseline"), ("heads=4", 3, "better")],
+        0.05,
+    )
     assert commands(found)[0].endswith("-m model.heads=8 seed=0,1,2")
     outputs.run(seed=3)
     (extended,) = comparisons("singles")
-    assert (extended.name, extended.rows[1].level) == (found.name, 0.01)
+    assert (extended.name, extended.rows[1].judgement.level) == (found.name, 0.01)
 
 
 def test_a_single_run_is_compared_with_a_sweeps_runs(outputs, comparisons):
@@ -285,7 +288,7 @@ def test_a_leaderboard_ranks_the_lowest_perplexity_first(outputs, comparisons):
     assert [row.name for row in comparisons("leaderboard")[0].rows] == ["pe=rope", "pe=sin", "pe=none"]
 
 
-def test_a_comparison_is_found_by_its_name_its_short_name_or_its_study(outputs):
+def test_a_comparison_is_found_by_its_name_or_its_study(outputs):
     def sweep(name, depth, **fields):
         scores = {"sin": [30, 31, 32], "none": [20, 21, 22]}
         outputs.sweep(name, {"model.pe": [*scores]}, scores, fixed={"model.layers": depth}, study="pe", **fields)
@@ -295,12 +298,12 @@ def test_a_comparison_is_found_by_its_name_its_short_name_or_its_study(outputs):
 
     sweep("pe-layers=1", 1, short_name="pe-f642")
     sweep("pe-layers=1", 1, short_name="pe-f642", run={"code": "beef0002"})
-    sweep("pe-f642", 1)  # a copy that the first release wrote
+    sweep("pe-f642", 1)  # a copy in format 1
     sweep("pe-layers=3", 3, short_name="pe-0a1b")
-    (first,) = names("pe-f642")
+    first = names("pe")[0]
     assert names("pe") == [first, "pe-layers=3"]
-    assert names("pe-code") == names("pe-f642-code") == [f"{first}-code"]
-    assert names("pe-0a1b") == names("pe-layers=3") == ["pe-layers=3"]
+    assert names("pe-code") == [f"{first}-code"]
+    assert names("pe-layers=3") == ["pe-layers=3"]
     sweep("pe", 2)
     assert names("pe") == ["pe"]
 

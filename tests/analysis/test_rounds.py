@@ -8,20 +8,29 @@ import pytest
 from scipy import stats
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
-from attnlab.analysis.compare.rounds import LEVELS, Outcome, default_margin, replay
-from attnlab.analysis.compare.verdicts import judge
+from attnlab.analysis.compare.judging import judged
 from attnlab.analysis.records.collect import collect
 from attnlab.analysis.tables.findings import findings
-from attnlab.analysis.tables.notes import notes
+from attnlab.verdicts.rounds import LEVELS, judge_in_rounds
+from attnlab.verdicts.scales import Scale, scale_of
 from attnlab.verdicts.stats import Paired
 from attnlab.verdicts.tuning import search
-from simulate_rounds import at_the_margin, false_tables
+from attnlab.verdicts.verdict import Sample
+from simulate_rounds import at_the_margin, coverage, false_tables
 
 LADDER = [2.0**power for power in range(-7, 8)]
 
 
-def against_zero(*rows):
-    return [(dict(enumerate(row)), dict.fromkeys(range(80), 0.0)) for row in rows]
+def against_zero(*rows, margin=1.0, hidden=0):
+    """The verdicts on rows with these scores, as a list or by seed, against a baseline that always scores zero."""
+    samples = {at: Sample(row if isinstance(row, dict) else dict(enumerate(row))) for at, row in enumerate(rows)}
+    samples["zero"] = Sample(dict.fromkeys(range(10), 0.0))
+    verdicts = judge_in_rounds(samples, dict.fromkeys(samples, "zero"), Scale(margin=margin), range(10), hidden)
+    return list(verdicts.values())[:-1]
+
+
+def states(verdicts):
+    return [(each.word if each.progress == "done" else each.progress, len(each.seeds)) for each in verdicts]
 
 
 @pytest.fixture
@@ -35,9 +44,8 @@ def table(outputs):
             for seed, score in enumerate(each):
                 figures = {f"test_{metric}": score, f"validation_{metric}": score}
                 row.runs.append(replace(run, id=f"{row.name}-{seed}", seed=seed, figures=figures))
-        comparison = ComparedRows("table", "sweep", ["v"], rows, metric, compared="v", max_seeds=10, margin=margin)
-        judge(comparison, 0)
-        return comparison
+        options = {"compared": "v", "baseline_value": 0, "max_seeds": 10, "margin": margin}
+        return judged(ComparedRows("table", "sweep", ["v"], rows, metric, **options))
 
     return table
 
@@ -52,8 +60,7 @@ def test_the_paired_test_and_its_two_one_sided_tests_equal_scipys():
 
 def test_equal_differences_are_judged_by_the_sign_test():
     assert Paired([0.3 - 0.2, 0.2 - 0.1] * 4).p == pytest.approx(stats.binomtest(8, 8).pvalue)
-    same, far = replay(against_zero([0.0] * 10, [5.0] * 10), 1.0, 10)
-    assert (same.state, same.seeds, far.state, far.seeds) == ("equivalent", 7, "differs", 10)
+    assert states(against_zero([0.0] * 10, [5.0] * 10)) == [("equivalent", 7), ("better", 10)]
 
 
 def test_the_levels_up_to_ten_seeds_add_up_to_five_per_cent():
@@ -61,52 +68,55 @@ def test_the_levels_up_to_ten_seeds_add_up_to_five_per_cent():
 
 
 def test_a_small_but_sure_difference_is_equivalent_and_without_a_margin_it_differs():
-    rows = against_zero([0.20, 0.21, 0.19])
-    assert [replay(rows, margin, 10)[0].state for margin in (1.0, None)] == ["equivalent", "differs"]
-    assert [default_margin(name) for name in ("bleu", "loss_at_512", "bits_per_character")] == [1, 0.02, None]
+    assert [against_zero([0.20, 0.21, 0.19], margin=margin)[0].word for margin in (1, None)] == ["equivalent", "better"]
+    names = ("bleu", "loss_at_512", "bits_per_character")
+    assert [scale_of(name, "lower").margin for name in names] == [1, 0.02, None]
 
 
 def test_a_row_waits_for_another_only_where_that_could_change_its_verdict():
     clear, borderline, noisy = [5, 5.01, 4.99], [5, 5.7, 4.3], [5, -4, 1]
     assert 0.005 < stats.ttest_1samp(borderline, 0).pvalue < 0.01
-    outcomes = [replay(against_zero(row, []), 1.0, 10)[0] for row in (clear, borderline, noisy)]
-    assert [(each.state, each.seeds) for each in outcomes] == [("differs", 3), ("waiting", 3), ("waiting", 5)]
-    assert replay(against_zero(borderline, clear), 1.0, 10)[0].state == "differs"
-    assert replay(against_zero(borderline, noisy), 1.0, 10)[0] == Outcome("waiting", 5)
+    beside_a_late_row = [against_zero(row, [])[0] for row in (clear, borderline, noisy)]
+    assert states(beside_a_late_row) == [("better", 3), ("waiting", 3), ("waiting", 5)]
+    assert against_zero(borderline, clear)[0].word == "better"
+    assert states(against_zero(borderline, noisy))[0] == ("waiting", 5)
 
 
 def test_neither_a_failed_nor_a_hidden_row_decides_another_rows_verdict():
     borderline = [5, 5.7, 4.3]
-    assert replay(against_zero(borderline), 1.0, 10)[0].state == "differs"
-    assert replay(against_zero(borderline), 1.0, 10, hidden=1) == [Outcome("waiting", 5)]
-    beside_a_failure = replay(against_zero(borderline, [5, 5, "failed"]), 1.0, 10)[0]
-    assert (beside_a_failure.state, beside_a_failure.seeds) == ("waiting", 3)
+    assert against_zero(borderline)[0].word == "better"
+    assert states(against_zero(borderline, hidden=1)) == [("waiting", 5)]
+    assert states(against_zero(borderline, [5, 5, "failed"])) == [("waiting", 3), ("failed", 3)]
+
+
+def test_any_seeds_can_be_judged_and_each_ones_difference_is_kept():
+    seeds = [50, 7, 31, 90, 2]
+    samples = {
+        "base": Sample({0: 0.0, 50: 10.0, 7: 20.0, 31: 30.0}),
+        "clear": Sample({0: -99.0, 50: 15.0, 7: 25.25, 31: 34.75}),
+        "noisy": Sample({50: 15.0, 7: 16.0, 31: 31.0}),
+    }
+    base, clear, noisy = judge_in_rounds(samples, dict.fromkeys(samples, "base"), Scale(), seeds).values()
+    assert (clear.word, clear.seeds, clear.differences) == ("better", (50, 7, 31), {50: 5, 7: 5.25, 31: 4.75})
+    assert base.seeds == noisy.seeds == tuple(seeds)
 
 
 def test_no_missing_run_can_undo_a_verdict_or_a_request_for_seeds():
     random = np.random.default_rng(0)
     for _ in range(200):
-        whole = against_zero(*(random.normal(random.choice([0, 1, 4]), 0.6, 10).tolist() for _ in range(4)))
-        part = [({seed: x for seed, x in ours.items() if random.random() > 0.1}, theirs) for ours, theirs in whole]
-        for early, final in zip(replay(part, 1.0, 10), replay(whole, 1.0, 10), strict=True):
-            assert early.seeds <= final.seeds
-            assert early.state == "waiting" or (early.state, early.seeds) == (final.state, final.seeds)
+        whole = [random.normal(random.choice([0, 1, 4]), 0.6, 10).tolist() for _ in range(4)]
+        part = [{seed: x for seed, x in enumerate(scores) if random.random() > 0.1} for scores in whole]
+        for early, final in zip(states(against_zero(*part)), states(against_zero(*whole)), strict=True):
+            assert early == final or (early[0] == "waiting" and early[1] <= final[1])
 
 
 def test_perplexity_is_tested_by_its_ratios(table):
     base, ours = [7.0, 9.0, 8.0, 7.5], [14.1, 17.9, 16.0, 99.0]
     row = table(base, ours, metric="perplexity", margin=0.02).rows[1]
     expected = stats.ttest_rel(np.log(ours[:3]), np.log(base[:3]))
-    assert (row.verdict, row.n, row.p_adjusted) == ("worse", 3, pytest.approx(expected.pvalue))
-    assert row.relative[1:] == pytest.approx(np.expm1(expected.confidence_interval(0.98)))
+    assert (row.verdict, row.n, row.judgement.p_adjusted) == ("worse", 3, pytest.approx(expected.pvalue))
+    assert row.judgement.relative.interval == pytest.approx(np.expm1(expected.confidence_interval(0.98)))
     assert row.difference == pytest.approx(stats.gmean(ours[:3]) - stats.gmean(base[:3]))
-
-
-def test_equivalence_of_models_that_have_learnt_nothing_gets_a_warning(table):
-    for level, is_warned in ((0, True), (30, False)):
-        made = table([level + each for each in (0.01, 0.02, 0.03)], [level + each for each in (0.02, 0.02, 0.05)])
-        assert made.rows[1].verdict == "equivalent"
-        assert ("note.learnt nothing" in [each.key for each in notes(made)]) == is_warned
 
 
 def test_a_row_that_stopped_on_lucky_seeds_is_not_the_winner(table):
@@ -157,3 +167,8 @@ def test_identical_variants_seldom_get_a_false_verdict(rows, correlation):
 @pytest.mark.slow
 def test_a_difference_as_large_as_the_margin_is_seldom_called_equivalent():
     assert 0.005 < at_the_margin(2, deviation=1.0, tables=1000)[0] <= 0.05
+
+
+@pytest.mark.slow
+def test_an_interval_covers_what_its_label_says():
+    assert 0.93 < coverage(1.0, tables=1500) < 0.97

@@ -1,19 +1,18 @@
 import json
 import math
 import shlex
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from attnlab.analysis.compare.comparison import ComparedRows, Row
-from attnlab.analysis.compare.verdicts import judge
-from attnlab.analysis.records.collect import collect
 from attnlab.analysis.tables.advice import advice
 from attnlab.analysis.tables.findings import findings, verdict
 from attnlab.analysis.tables.notes import notes
+from attnlab.verdicts.listed import judge_listed
+from attnlab.verdicts.scales import Scale
 from attnlab.verdicts.stats import holm
+from attnlab.verdicts.verdict import Sample
 from fake_runs import write_json
 
 PE = {"model.pe": ["sin", "rel", "none"]}
@@ -25,7 +24,7 @@ def said(messages):
 
 
 def verdicts(comparison):
-    return [verdict(row).say() for row in comparison.rows]
+    return [verdict(row) for row in comparison.rows]
 
 
 def test_numbers_follow_welchs_formulas_and_holms_rule(outputs, comparisons):
@@ -39,10 +38,10 @@ def test_numbers_follow_welchs_formulas_and_holms_rule(outputs, comparisons):
         freedom, error, gap = (va + vb) ** 2 / (va**2 / 2 + vb**2 / 2), math.sqrt(va + vb), a.mean() - b.mean()
         half = stats.t.ppf(0.975, freedom) * error
         raw[row] = 2 * stats.t.sf(abs(gap) / error, freedom)
-        assert (row.difference, row.test.low, row.test.high) == pytest.approx((gap, gap - half, gap + half))
+        assert (row.difference, *row.judgement.interval) == pytest.approx((gap, gap - half, gap + half))
         assert row.summary("test_bleu").std == pytest.approx(a.std(ddof=1))
     _, rel, none = found.rows
-    assert (none.p_adjusted, rel.p_adjusted) == pytest.approx((2 * raw[none], raw[rel]))
+    assert (none.judgement.p_adjusted, rel.judgement.p_adjusted) == pytest.approx((2 * raw[none], raw[rel]))
 
 
 def test_a_tie_has_no_winner(outputs, comparisons):
@@ -72,10 +71,10 @@ def test_two_seeds_give_no_verdict_and_one_gives_no_deviation(outputs, compariso
 
 
 def test_constant_scores_are_not_tested(outputs, comparisons):
-    outputs.sweep("pe", PE, {"sin": [0.1] * 3, "rel": [0.7] * 3, "none": [50.0, 50.1, 50.2]})
+    outputs.sweep("pe", PE, {"sin": [10.1] * 3, "rel": [10.7] * 3, "none": [50.0, 50.1, 50.2]})
     (found,) = comparisons()
     assert verdicts(found) == ["baseline", "unclear", "better"]
-    assert found.rows[1].p_adjusted is None
+    assert found.rows[1].judgement.p_adjusted is None
     assert found.rows[1].summary("test_bleu").std == 0
     assert "finding.untested" in [each.key for each in findings(found)]
 
@@ -108,13 +107,18 @@ def test_a_seed_added_to_one_row_leaves_the_other_rows_as_they_were(outputs, com
     scores = {"sin": [30, 31, 32], "rel": [33.6, 34.6, 35.6], "none": [30, 32, 33]}
     outputs.sweep("pe", PE, scores)
     before = comparisons()[0].rows[1]
-    assert before.verdict == "better" and before.p_adjusted > 0.01
+    assert before.verdict == "better" and before.judgement.p_adjusted > 0.01
     outputs.sweep("pe", {"model.pe": ["none"]}, {"none": [31.0, 31.1, 31.2]}, seeds=[3, 4, 5])
     path = outputs.root / "sweeps" / "pe" / "sweep.json"
     write_json(path, json.loads(path.read_text(encoding="utf-8")) | {"axes": PE})
     (found,) = comparisons()
     _, rel, none = found.rows
-    assert (rel.verdict, rel.p_adjusted, rel.level, none.level) == ("better", before.p_adjusted, 0.05, 0.01)
+    assert (rel.verdict, rel.judgement.p_adjusted, rel.judgement.level, none.judgement.level) == (
+        "better",
+        before.judgement.p_adjusted,
+        0.05,
+        0.01,
+    )
     assert (
         "Seeds were added to pe=none after the first results were known, so there the p value must be below 0.01."
         in said(notes(found))
@@ -138,7 +142,8 @@ def test_equal_cells_are_neither_tested_against_themselves_nor_counted_twice(out
     outputs.sweep("parts", {"ablation": list(meanings)}, scores, meanings=meanings)
     (found,) = comparisons()
     assert verdicts(found) == ["baseline", "same as baseline", "worse", "worse"]
-    assert found.rows[2].p_adjusted == found.rows[2].test.p
+    alone = stats.ttest_ind(SCORES["none"], SCORES["sin"], equal_var=False).pvalue
+    assert found.rows[2].judgement.p_adjusted == pytest.approx(alone)
     assert sum(note.key == "note.shared" for note in notes(found)) == 2
 
 
@@ -167,45 +172,34 @@ def test_best_over_picks_on_validation(outputs, comparisons):
     assert found.rows[1].difference == pytest.approx(20)
 
 
-def simulated(run, scores):
-    """The verdicts on variants with these scores, (variants, seeds), against the first."""
-    rows = [
-        Row(
-            {"v": v},
-            [replace(run, id=f"{v}-{seed}", seed=seed, figures={"test_bleu": x}) for seed, x in enumerate(seeds)],
-        )
-        for v, seeds in enumerate(scores)
-    ]
-    judge(ComparedRows("simulated", "sweep", ["v"], rows, "bleu", compared="v"), 0)
-    return [row.verdict for row in rows[1:]]
+def simulated(scores):
+    """The verdicts on variants with these scores, (variants, seeds), against the first. Three seeds came first."""
+    samples = {row: Sample(dict(enumerate(seeds))) for row, seeds in enumerate(scores.tolist())}
+    added = dict.fromkeys(samples, range(3, scores.shape[1]))
+    return [each.word for each in judge_listed(samples, dict.fromkeys(samples, 0), Scale(), added).values()][1:]
 
 
-def rates(run, tables, deviations=(1, 1, 1), gap=0):
+def rates(tables, deviations=(1, 1, 1), gap=0):
     """The share of tables with a verdict: at three seeds, and after going to ten wherever one was unclear."""
     first = ever = 0
     for noise in np.random.default_rng(0).normal(size=(tables, 3, 10)):
         scores = noise * np.array(deviations)[:, None] + np.array([0, 0, gap])[:, None]
-        decided = set(simulated(run, scores[:, :3])) != {"unclear"}
+        decided = set(simulated(scores[:, :3])) != {"unclear"}
         first += decided
-        ever += decided or set(simulated(run, scores)) != {"unclear"}
+        ever += decided or set(simulated(scores)) != {"unclear"}
     return first / tables, ever / tables
 
 
-@pytest.fixture
-def run(outputs):
-    return next(iter(collect([outputs.run()]).runs.values()))
-
-
 @pytest.mark.slow
-def test_identical_variants_seldom_get_a_verdict_even_when_the_advice_is_followed(run):
-    first, ever = rates(run, 1000)
+def test_identical_variants_seldom_get_a_verdict_even_when_the_advice_is_followed():
+    first, ever = rates(1000)
     print(f"false verdicts: {first:.1%} of tables at three seeds, {ever:.1%} after going to ten")
     assert 0.01 < first <= ever < 0.06
 
 
 @pytest.mark.slow
-def test_a_clear_difference_is_found(run):
-    first, ever = rates(run, 200, gap=3)
+def test_a_clear_difference_is_found():
+    first, ever = rates(200, gap=3)
     print(f"a gap of three deviations is found in {first:.0%} of tables at three seeds, {ever:.0%} after going to ten")
     assert first > 0.35
     assert ever > 0.97

@@ -149,7 +149,7 @@ def test_a_dry_run_gives_the_fewest_and_the_most_runs(messages):
 @pytest.mark.slow
 def test_an_open_row_is_unclear_and_its_command_goes_on():
     first = sweep("model.pe=sin,rel", "seed=auto", "sweep.max_seeds=6")
-    assert verdicts(table()) == [("baseline", 5), ("unclear", 5)] and table().rows[1].test
+    assert verdicts(table()) == [("baseline", 5), ("unclear", 5)] and table().rows[1].judgement.interval
     (command,) = advice(table()).commands
     assert len(first.trained) == len(sweep(*shlex.split(command)[3:]).trained) == 10
     assert "sweep.max_seeds=20" in advice(table()).commands[0]
@@ -165,7 +165,8 @@ def test_time_that_ends_in_mid_round_gives_no_verdict_from_part_of_it(monkeypatc
     monkeypatch.setattr(time, "time", lambda: clock[0])
     sweep("model.pe=sin,rel", "seed=auto", "sweep.minutes=8.5", score=slow)
     row = table().rows[1]
-    assert (row.verdict, row.pairs, row.p_adjusted, bool(row.test)) == ("unclear", 4, None, True)
+    assert (row.verdict, len(row.judgement.differences), row.judgement.p_adjusted) == ("unclear", 4, None)
+    assert row.judgement.interval
     assert "its round of seeds is not complete" in findings(table())[-1].say()
     assert "9 finished, 1 left for later" in capsys.readouterr().out
     assert advice(table()).commands[0].endswith("sweep.minutes=8.5 seed=auto")

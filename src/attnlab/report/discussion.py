@@ -86,11 +86,12 @@ class Discussion:
         rows = [row for row in self.judged(verdict) if row.difference and row.baseline]
         if not rows:
             return None
-        row, metric = max(rows, key=lambda row: abs((row.relative or [row.difference or 0])[0])), self.comparison.metric
+        row = max(rows, key=lambda row: abs(row.judgement.shown.value) if row.judgement.shown else 0)
+        metric = self.comparison.metric
         size, usual = abs(row.difference or 0), row.baseline and row.baseline.summary(f"test_{metric}")
-        share = size / abs(usual.mean) if usual and usual.mean and not row.relative else None
-        deviations = size / usual.std if usual and usual.std and not row.relative else None
-        return Effect(row, show_difference(row, metric)[0], share, deviations)
+        share = size / abs(usual.mean) if usual and usual.mean and not row.judgement.relative else None
+        deviations = size / usual.std if usual and usual.std and not row.judgement.relative else None
+        return Effect(row, show_difference(row.judgement, metric)[0], share, deviations)
 
     def curve(self, row: Row) -> np.ndarray | None:
         """(2, points): the mean validation loss over seeds. None with fewer than two points, or a run without any."""

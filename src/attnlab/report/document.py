@@ -7,7 +7,6 @@ from typing import Any
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.verdicts import ENOUGH_SEEDS, FIRST_LOOK, LATER_LOOK
 from attnlab.report import facts, listings, literature
 from attnlab.report.architecture import Architecture
 from attnlab.report.commands import script
@@ -17,6 +16,8 @@ from attnlab.report.request import Request
 from attnlab.report.settings import settings_tables
 from attnlab.report.versions import versions
 from attnlab.report.wording import TEMPLATES, words_in
+from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.verdicts.listed import FIRST_LOOK, LATER_LOOK
 
 log = logging.getLogger(__name__)
 

@@ -131,7 +131,7 @@ class Experiment:
         return self._say(said)
 
     def with_difference(self, row: Row) -> str:
-        difference = show_difference(row, self.comparison.metric)[0] if row.can_win else ""
+        difference = show_difference(row.judgement, self.comparison.metric)[0] if row.can_win else ""
         return self.words["with difference"].format(variant=row.name, difference=difference) if difference else row.name
 
     @property

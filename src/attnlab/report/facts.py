@@ -8,13 +8,13 @@ from typing import Any
 from attnlab import registry
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.rounds import LEVELS, round_ends
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Message, Words
 from attnlab.config.build import show
 from attnlab.report.experiments import Experiment
 from attnlab.runs.stored_run import RULES, StoredRun
+from attnlab.verdicts.rounds import LEVELS, round_ends
 from attnlab.verdicts.tuning import MOST_VALUES
 
 SPLITS = ("train", "validation", "test")

@@ -12,7 +12,6 @@ from typing import Any
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.discover import sweep_tables
-from attnlab.analysis.compare.rounds import round_ends
 from attnlab.analysis.records.collect import Collection
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
@@ -30,6 +29,7 @@ from attnlab.sweeps.matching import match
 from attnlab.sweeps.outlook import Outlook, outlook
 from attnlab.sweeps.record import PlannedRow, record_sweep, sweep_record
 from attnlab.sweeps.tuning import check_tuned_key, plan_trials
+from attnlab.verdicts.rounds import round_ends
 from attnlab.verdicts.tuning import TUNING_SEED
 
 log = logging.getLogger("attnlab")
@@ -91,7 +91,7 @@ class AdaptiveSweep:
                     (TUNING_SEED, planned, value) for value in row.search.tried if value not in planned.trial_jobs
                 ]
             if not row.search or row.search.value is not None:
-                seeds = range(row.seeds_needed) if self.grid.is_auto else self.grid.values["seed"]
+                seeds = row.judgement.seeds if self.grid.is_auto else self.grid.values["seed"]
                 value = row.search.value if row.search else None
                 wanted += [(seed, planned, value) for seed in seeds if seed not in planned.jobs]
         for seed, planned, value in sorted(wanted, key=lambda each: _rank(each[0])):

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
-from attnlab.analysis.compare.rounds import round_ends
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.errors import counted
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.sweeps.grid import Grid
 from attnlab.sweeps.record import PlannedRow
+from attnlab.verdicts.rounds import round_ends
 from attnlab.verdicts.tuning import MOST_VALUES
 
 FEWEST_VALUES = 3  # a best one, and a worse one on each side
@@ -25,7 +25,7 @@ class Outlook:
 def outlook(tables: list[ComparedRows], planned: dict[Row, PlannedRow], ended: set[str], grid: Grid) -> Outlook:
     ends, in_series = round_ends(grid.options.max_seeds), 0
     first = ENOUGH_SEEDS if grid.is_auto else len(grid.values["seed"])
-    waiting = [row for table in tables for row in table.rows if row.outcome and row.outcome.state == "waiting"]
+    waiting = [row for table in tables for row in table.rows if row.judgement.progress == "waiting"]
     open_rows = {*waiting, *(row.baseline for row in waiting)}
     asked = {
         row: [job.folder.name for job in (*plan.trial_jobs.values(), *plan.jobs.values())]
@@ -68,5 +68,5 @@ def _stage(row: Row, plan: PlannedRow, ended: set[str], is_open: bool) -> str:
 
 
 def _so_far(row: Row, table: ComparedRows) -> str:
-    difference, low, high = show_difference(row, table.metric)
+    difference, low, high = show_difference(row.judgement, table.metric)
     return f"{difference} {table.metric}{f' ({low} … {high})' if low else ''}" if difference else ""

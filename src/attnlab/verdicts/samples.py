@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from attnlab.runs.records import Record
 from attnlab.runs.stored_run import StoredRun
 from attnlab.verdicts.scales import MARGINS, SHARES, chance
 from attnlab.verdicts.verdict import Sample, Score
@@ -19,7 +20,7 @@ def sample_of(runs: Sequence[StoredRun], metric: str, tuning_failed: bool = Fals
         evaluation=finished[0].evaluation(metric) if finished else None,
         lacks_metric=any(scores[run.seed] == "failed" for run in finished),
         chance=_chance(finished[0], metric) if finished else None,
-        capped=frozenset(run.seed for run in finished if _is_capped(run, metric)),
+        capped=frozenset(run.seed for run in finished if is_capped(run, metric)),
         sees_future=any(run.check.get("future") for run in runs),
         tuning_failed=tuning_failed,
     )
@@ -57,31 +58,43 @@ def _chance(run: StoredRun, metric: str) -> float | None:
 
 
 def _trivial_score(run: StoredRun, metric: str) -> float | None:
-    """What a predictor that ignores its input scores on test.
-
-    Format 1 does not record it. There, the score of a predictor that is surely no better stands in.
-    """
+    """What a predictor that ignores its input scores on test. None if that is not known."""
     recorded = (run.data.get("trivial") or {}).get("test") or {}
     if recorded.get(metric) is not None:
         return float(recorded[metric])
+    # Format 1 does not record it. There, the commonest class or a uniform guess stands in.
     name = metric.partition("_at_")[0]
+    supports = _class_sizes(run)
+    if any(supports) and name in ("accuracy", "macro_f1"):
+        share = max(supports) / sum(supports)
+        return float(share if name == "accuracy" else 2 * share / (1 + share) / len(supports))
     choices = len(run.data.get("labels") or ()) or run.data.get("vocab_size")
-    if name not in MARGINS or not choices:
-        return None
-    if name == "perplexity":  # of a uniform guess
-        return float(choices)
-    if name == "loss":
-        return math.log(choices)
-    return 1 / choices if name == "accuracy" else 0.0
+    if choices and name in ("loss", "perplexity"):
+        return math.log(choices) if name == "loss" else float(choices)
+    return 0.0 if name in MARGINS and run.direction(metric) == "higher" else None
 
 
-def _is_capped(run: StoredRun, metric: str) -> bool:
-    """Format 1 does not record it. There, most outputs were cut, at a limit that costs even a perfect model points."""
+def is_capped(run: StoredRun, metric: str) -> bool:
+    """Whether the output limit or the tokenizer holds the score down, and not the model."""
     if "ceiling_binds" in run.data:
-        return metric in run.data["ceiling_binds"]
+        is_from_plugin = metric not in run.record["metrics"]["test"]  # computed later, from the same outputs
+        return bool(run.data["ceiling_binds"]) if is_from_plugin else metric in run.data["ceiling_binds"]
+    # Format 1 does not record it. There, most outputs were cut, at a limit that costs even a perfect model points.
     ceiling = (run.data.get("ceiling") or {}).get(metric)
     if ceiling is None or metric not in MARGINS:
         return False
     top = 1 if metric in SHARES else 100
-    cut_outputs = ((run.record.get("details") or {}).get("test") or {}).get("cut_outputs") or 0
+    cut_outputs = _test_details(run).get("cut_outputs") or 0
     return bool(ceiling < top - MARGINS[metric] and cut_outputs > run.data["rows"]["test"] / 2)
+
+
+def _test_details(run: StoredRun) -> Record:
+    return (run.record.get("details") or {}).get("test") or {}
+
+
+def _class_sizes(run: StoredRun) -> list[float]:
+    """Empty unless the run classifies. The table of classes reports a damaged record."""
+    try:
+        return [float(label["support"]) for label in _test_details(run)["per_class"]]
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return []

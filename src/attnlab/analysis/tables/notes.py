@@ -12,6 +12,7 @@ from attnlab.analysis.tables.wording import Message
 from attnlab.runs.stored_run import StoredRun
 from attnlab.verdicts.listed import FIRST_LOOK, LATER_LOOK
 from attnlab.verdicts.rounds import LEVELS, round_ends
+from attnlab.verdicts.samples import is_capped
 
 
 def notes(comparison: ComparedRows) -> list[Message]:
@@ -93,7 +94,7 @@ def _subsets(comparison: ComparedRows) -> Iterator[Message]:
 
 
 def _ceilings(comparison: ComparedRows) -> Iterator[Message]:
-    capped = [run for run in comparison.runs if comparison.metric in (run.data.get("ceiling_binds") or ())]
+    capped = [run for run in comparison.runs if run.status == "finished" and is_capped(run, comparison.metric)]
     for text in dict.fromkeys(run.data.get("ceiling_advice") for run in capped):
         ids = {run.id for run in capped if run.data.get("ceiling_advice") == text}
         names = [row.name for row in comparison.rows if row.ids & ids]
