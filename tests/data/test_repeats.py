@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from attnlab.data.corpus import SPLITS, stage_corpus
+from attnlab.data.tokens import load_tokens
 from attnlab.errors import UserError
 from attnlab.runs.composer import compose_run
 
@@ -93,6 +95,27 @@ def test_supplied_splits_lose_the_training_rows_that_repeat_a_held_out_input(sav
     kept = stage_file(folder, "translation", "data.overlap=keep")
     assert (kept.rows["train"], kept.overlap) == (50, {"validation": 2, "test": 3})
     assert kept.fingerprints["test"] == corpus.fingerprints["test"]
+
+
+def test_inputs_that_are_equal_once_they_are_cut_are_left_out_of_training(save, configure):
+    texts = [f"w{n // 2} x y z{n}" for n in range(200)]
+    keys = ["data=file", "task=qa", "data.tokenizer=word", "data.max_length=3"]
+    keys.append(f"data.path={save('a.jsonl', lines({'question': text, 'answer': text} for text in texts))}")
+
+    def beginnings(*more):
+        config = configure(*keys, *more)
+        tokenizer, splits = load_tokens(stage_corpus(config), config)
+        train = splits["train"]
+        for rows in (train.source, train.target):
+            assert rows.take(np.arange(len(train.texts))) == tokenizer.encode(train.texts["source"].to_pylist())
+        words = {name: [text.split()[0] for text in splits[name].texts["source"].to_pylist()] for name in SPLITS}
+        return words, splits["test"].overlap
+
+    kept, count = beginnings("data.overlap=keep")
+    assert count == sum(word in kept["train"] for word in kept["test"]) > 10
+    words, count = beginnings()
+    assert (words["test"], count) == (kept["test"], 0)
+    assert words["train"] == [word for word in kept["train"] if word not in kept["test"] + kept["validation"]]
 
 
 def test_a_copy_of_the_held_out_text_is_left_out_and_short_lines_stay(save, stage_file, rows):

@@ -29,16 +29,6 @@ def test_fine_tuning_starts_from_the_parent_across_tasks(outputs, tmp_path, mode
         attnlab.train([*SHORT, *arguments, "model.d_model=32"])
 
 
-def test_test_texts_that_the_parent_saw_are_reported(here, messages):
-    parent = attnlab.train([*TINY, *colour_data(here, "masked_lm")[:-1]])
-    child = [*SHORT, *colour_data(here, "classification")]
-    with pytest.raises(attnlab.UserError, match=f"Type init_from={parent.id}"):
-        attnlab.train([*child, "init_from=latest"])
-    data = record(attnlab.train([*child, f"init_from={parent.id}"]))["data"]
-    assert data["overlap"]["test"] >= data["rows"]["test"] / 2  # the parent trained on nine tenths of the file
-    assert "look better than they are" in messages.text
-
-
 @pytest.mark.slow
 def test_distillation_follows_hintons_formula(outputs):
     taught = attnlab.train([*TINY, outputs, "model.d_model=32", "model.dropout=0.5"])

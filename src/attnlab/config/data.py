@@ -7,7 +7,11 @@ from attnlab.config.setting import Section, When, for_parts, setting, wanted_by
 from attnlab.registry import Part
 
 PAIRS = for_parts("task", lambda task: Columns.of(task).has_target_text)
-HAS_VOCABULARY_LIMIT = When("data.tokenizer=bpe or word", lambda run: run.data.tokenizer != "char")
+LEARNS_TOKENIZER = When("runs without data.tokenizer_file", lambda run: run.data.tokenizer_file is None)
+HAS_VOCABULARY_LIMIT = When(
+    "data.tokenizer=bpe or word, without data.tokenizer_file",
+    lambda run: LEARNS_TOKENIZER.holds(run) and run.data.tokenizer != "char",
+)
 WORDS = When("data.tokenizer=word", lambda run: run.data.tokenizer == "word")
 LABELLED = for_parts("task", lambda task: task.trait("labelled"))
 FROM_HUB = When("data=hub", lambda run: run.corpus.kind == "hub")
@@ -18,7 +22,9 @@ AT_LENGTHS = When(
 )
 DROPS_MERGES = When(
     "data.tokenizer=bpe with task=translation or summarization",
-    lambda run: run.data.tokenizer == "bpe" and wanted_by("task", "data.bpe_dropout").holds(run),
+    lambda run: (
+        LEARNS_TOKENIZER.holds(run) and run.data.tokenizer == "bpe" and wanted_by("task", "data.bpe_dropout").holds(run)
+    ),
 )
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
 
@@ -99,7 +105,13 @@ class DataConfig(Section):
 
     # How text becomes tokens
     tokenizer: str = setting(
-        "bpe", "Kind of tokenizer. Its vocabulary is learned from the training split", choices=("bpe", "word", "char")
+        "bpe",
+        "Kind of tokenizer. Its vocabulary is learned from the training split",
+        choices=("bpe", "word", "char"),
+        when=LEARNS_TOKENIZER,
+    )
+    tokenizer_file: str | None = setting(
+        None, "A `tokenizer.json` of the `tokenizers` library, which is used instead of a learned vocabulary"
     )
     vocab_size: int = setting(
         8000,
@@ -120,7 +132,9 @@ class DataConfig(Section):
         below=1,
         when=DROPS_MERGES,
     )
-    lowercase: bool = setting(False, "Convert all text to lower case, so that scores ignore case too")
+    lowercase: bool = setting(
+        False, "Convert all text to lower case, so that scores ignore case too", when=LEARNS_TOKENIZER
+    )
     max_length: int = setting(
         128,
         "Maximum number of tokens per input. Longer inputs are cut. For a language model, the context length",

@@ -4,8 +4,8 @@ import hashlib
 import logging
 import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,15 +24,15 @@ from attnlab.source.snapshot import code_files
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["SPLITS", "Corpus", "read_examples", "stage_corpus"]
+__all__ = ["SPLITS", "Corpus", "read_examples", "stage_corpus", "stage_text"]
 
 log = logging.getLogger("attnlab")
 Result = TypeVar("Result")
 MANIFEST = "corpus.json"  # written last: a folder without it is unfinished
 # Every other `data.` key is part of the cache key, so a new one cannot be forgotten.
 KEYS_AFTER_READING = (
-    "tasks", "root", "tokenizer", "vocab_size", "word_pattern", "lowercase", "max_length", "max_target_length",
-    "target_language", "mask_rate", "loss_on", "eval_contexts", "bpe_dropout",
+    "tasks", "root", "tokenizer", "tokenizer_file", "vocab_size", "word_pattern", "lowercase", "max_length",
+    "max_target_length", "target_language", "mask_rate", "loss_on", "eval_contexts", "bpe_dropout",
 )  # fmt: skip
 CODE_AFTER_READING = ("data/tokenizer.py", "data/tokens.py", "data/batching.py", "data/bpe_dropout.py")
 
@@ -43,12 +43,18 @@ class Corpus:
     rows: dict[str, int]
     fingerprints: dict[str, str]  # of the text as read, whatever the format or path of its files
     overlap: dict[str, int]  # validation and test rows that are also in training
-    left_out: int  # training rows that repeated validation or test text
     subset: bool  # smaller than the published corpus
     published_rows: dict[str, int]  # for the chosen languages; empty if unknown
     labels: tuple[str, ...]  # sorted; empty unless the task is classification
     target_language: str | None
     notes: tuple[str, ...]  # what the user should know about how the text was read
+    left_out: int = 0  # training rows that repeated validation or test text
+    tokenizer: str | None = field(default=None, repr=False)  # from data.tokenizer_file, as it was when it was read
+
+    @property
+    def file_digests(self) -> dict[str, str]:
+        """Keys that name a file, and what counts for them in a run's id."""
+        return {"data.tokenizer_file": digest(self.tokenizer)} if self.tokenizer else {}
 
     def table(self, split: str) -> "pa.Table":
         """Columns `source` and `target`, and `other_answers` if a row has several.
@@ -61,6 +67,16 @@ class Corpus:
 
 
 def stage_corpus(config: RunConfig) -> Corpus:
+    """All that a new run reads: its text and, if one is supplied, its tokenizer."""
+    if config.data.tokenizer_file is None:
+        return stage_text(config)
+    from attnlab.data.supplied_tokenizer import supplied_tokenizer
+
+    tokenizer = supplied_tokenizer(config)
+    return replace(stage_text(config), tokenizer=tokenizer)
+
+
+def stage_text(config: RunConfig) -> Corpus:
     generated = _users_generated_text(config)
     folder = cache_folder(config.output_dir) / f"corpus-{_cache_key(config, generated)}"
 
@@ -77,6 +93,10 @@ def cache_folder(output_dir: str) -> Path:
     return Path(output_dir).expanduser().absolute() / "cache"
 
 
+def cached_corpora(output_dir: str) -> Iterator[Corpus]:
+    return filter(None, map(_cached, sorted(cache_folder(output_dir).glob("corpus-*/"))))
+
+
 def _users_generated_text(config: RunConfig) -> Splits | None:
     """A user's generator may read anything, so only what it yields tells whether the cache is still right."""
     if all(generator.is_builtin for generator in config.parts("data")):
@@ -90,7 +110,7 @@ def still_staged(corpus: Corpus, config: RunConfig) -> Corpus:
     """The corpus that a run was planned with, read again if the cache has been deleted since."""
     if _cached(corpus.folder):
         return corpus
-    fresh = stage_corpus(config)
+    fresh = stage_text(config)
     if fresh.fingerprints != corpus.fingerprints:
         raise UserError(
             "The cache was deleted and the text has changed since this run was planned. Repeat the command."
@@ -116,7 +136,8 @@ def read_examples(config: RunConfig, labels: tuple[str, ...] = ()) -> "pa.Table"
 
     notes: list[str] = []
     rows = chain.from_iterable(read_own_files(config, notes, names_are_hints=True).values())
-    cleaner, width = Cleaner(config, notes), config.columns.width
+    cleaner = Cleaner(config, notes)
+    width = config.columns.width
     cleaner.trained = set(labels) or None
     table = as_table(cleaner.examples(rows, str(config.data.path), held_out=True), width)
     if config.data.classes and cleaner.labels.total() > len(table):

@@ -53,10 +53,13 @@ class Examples:
         return rows_of(self.table, keep)
 
 
-def leaves_out_repeats(config: RunConfig) -> bool:
+def is_users_data(config: RunConfig) -> bool:
     """Catalogued corpora stay as published, and the built-in generators keep their splits apart themselves."""
-    is_ours = config.corpus.kind == "catalogued" or any(part.is_builtin for part in config.parts("data"))
-    return config.data.overlap == "remove" and not is_ours
+    return config.corpus.kind != "catalogued" and not any(part.is_builtin for part in config.parts("data"))
+
+
+def leaves_out_repeats(config: RunConfig) -> bool:
+    return config.data.overlap == "remove" and is_users_data(config)
 
 
 def divide(tables: dict[str, pa.Table], keys: dict[str, pa.Table], config: RunConfig, notes: list[str]) -> Division:

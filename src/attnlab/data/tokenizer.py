@@ -6,15 +6,26 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import regex
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from attnlab.config.data import Columns, DataConfig
 from attnlab.data.token_labels import byte_token_labels
+from attnlab.errors import UserError
 
 SPECIALS = ("[PAD]", "[UNK]", "[BOS]", "[END]", "[SEP]", "[MASK]")
-GPT2_SPECIAL = "<|endoftext|>"
+# For a supplied tokenizer that lacks them. No text has these names by chance.
+ADDED = {"pad": "[attnlab:PAD]", "end": "[attnlab:END]", "mask": "[attnlab:MASK]"}
+# What other tokenizers call each role, the best name first.
+NAMES = {
+    "pad": ("[PAD]", "<pad>", "<|pad|>", "<|padding|>", ADDED["pad"]),
+    "bos": ("[BOS]", "<s>", "<bos>", "<|begin_of_text|>", "[CLS]"),
+    "end": ("[END]", "<|endoftext|>", "</s>", "<eos>", "[EOS]", "<|end_of_text|>", "[SEP]", ADDED["end"]),
+    "sep": ("[SEP]",),
+    "mask": ("[MASK]", "<mask>", ADDED["mask"]),
+}
 # A Chinese character, a number, a word with its inner hyphens and apostrophes, or one sign.
 WORD = r"<unk>|\p{Han}|\d+(?:[.,]\d+)+|[\w&&\P{Han}]+(?:[-'’][\w&&\P{Han}]+)*|[^\w\s]"
 NO_SPACE = regex.compile(r" (?=[.,!?;:)\]\n])|(?<=[(\[\n]) |(?<=[\p{Han}，。！？、]) (?=[\p{Han}，。！？、])")
@@ -32,35 +43,85 @@ class Tokenizer:
     def __init__(self, saved: str) -> None:
         self.saved = saved
         self._inner = tokenizers.Tokenizer.from_str(saved)
-        self._inner.encode_special_tokens = True  # "[END]" in a user's text stays text
         self._inner.no_truncation()
         self._inner.no_padding()
-        self.size: int = self._inner.get_vocab_size()
-        self.is_bpe = isinstance(self._inner.model, models.BPE)
-        self.lowercases = self._inner.normalizer is not None
+        parts = json.loads(saved)
+        model = parts["model"]
+        self.size: int = max(self._inner.get_vocab().values()) + 1
         self.specials: dict[str, int] = {
             token.content: index for index, token in self._inner.get_added_tokens_decoder().items() if token.special
         }
-        # GPT-2 has one special token for every role. A classifier's vocabulary has the first two roles only.
-        missing = self.specials.get(GPT2_SPECIAL, -1)
-        self.pad, _, self.bos, self.end, self.sep, self.mask = (self.specials.get(name, missing) for name in SPECIALS)
-        self.unknown = self.specials.get("[UNK]", -1)
-        self._spacing = {name: index for name in (JOIN, SPACE) if (index := self._inner.token_to_id(name)) is not None}
+        in_order = tuple(sorted(self.specials, key=self.specials.__getitem__))
+        # A classifier's vocabulary has the first two only.
+        self.is_ours = in_order in (SPECIALS, SPECIALS[:2]) and self.specials[in_order[-1]] == len(in_order) - 1
+        self.is_ours &= model.get("type") in ("BPE", "WordLevel")
+        # With our own, "[END]" in a user's text stays text. Another tokenizer's separator is one token, as it expects.
+        self._inner.encode_special_tokens = self.is_ours
+        self.has_subwords = model.get("type") != "WordLevel"
+        self._is_byte_level = isinstance(self._inner.decoder, decoders.ByteLevel)
+        normalizer = self._inner.normalizer
+        self.lowercases = normalizer is not None and "A" not in normalizer.normalize_str("A")
+
+        self.end = self._role("end", -1)
+        self.bos = self._role("bos", self.end)  # GPT-2 has one special token for every role
+        self.sep = self._role("sep", self.end)
+        self.mask = self._role("mask", -1)
+        self.has_padding = self._role("pad", -1) >= 0
+        self.pad = self._role("pad", max(self.end, 0))  # any token can fill the end of a decoder's input
+        unknown = model.get("unk_id", self._inner.token_to_id(model.get("unk_token") or "[UNK]"))
+        self.unknown: int = -1 if unknown is None else unknown
+        spacing = {name: self._inner.token_to_id(name) for name in (JOIN, SPACE)}
+        self._spacing = {name: index for name, index in spacing.items() if index is not None}
+
+    def _role(self, role: str, otherwise: int) -> int:
+        return next((self.specials[name] for name in NAMES[role] if name in self.specials), otherwise)
 
     @property
     def never_written(self) -> set[int]:
-        """The special tokens, but for [UNK] where it stands for rare words. BPE has no use for it."""
-        return set(self.specials.values()) - (set() if self.is_bpe else {self.unknown})
+        """The special tokens, but for [UNK] where it stands for rare words."""
+        return set(self.specials.values()) - (set() if self.has_subwords else {self.unknown})
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        encodings = self._encodings(texts, with_offsets=bool(self._spacing))
         if self._spacing:
-            rows = list(map(self._with_spacing, texts, self._inner.encode_batch(texts, add_special_tokens=False)))
+            rows = list(map(self._with_spacing, texts, encodings))
         else:
-            rows = [each.ids for each in self._inner.encode_batch_fast(texts, add_special_tokens=False)]
-        if self.is_bpe:
+            rows = [encoding.ids for encoding in encodings]
+        if self.has_subwords or not self.is_ours:
             return rows
         first_word = len(self.specials)  # a word pattern can match a special token's name
         return [[index if index >= first_word else self.unknown for index in row] for row in rows]
+
+    def encode_lines(self, lines: Sequence[str]) -> list[list[int]]:
+        """Lines that form one text. Another tokenizer may have tokens that span lines, such as two line breaks."""
+        if self.is_ours or not lines:
+            return self.encode(lines)
+        (encoding,) = self._encodings(["".join(lines)], with_offsets=True)
+        starts = np.maximum.accumulate([start for start, _ in encoding.offsets])
+        ends = np.searchsorted(starts, np.cumsum([len(line) for line in lines[:-1]]))
+        return [row.tolist() for row in np.split(np.array(encoding.ids, dtype=np.int64), ends)]
+
+    def _encodings(self, texts: Sequence[str], with_offsets: bool) -> list[tokenizers.Encoding]:
+        encode = self._inner.encode_batch if with_offsets else self._inner.encode_batch_fast
+        try:
+            return list(encode(texts, add_special_tokens=False))
+        except Exception as error:  # the library raises nothing narrower
+            if self.is_ours:
+                raise
+            raise UserError(
+                f"The tokenizer cannot encode the text ({error}). Use a tokenizer that has a token for unknown text."
+            ) from error
+
+    def keeps(self, lines: Sequence[str]) -> bool:
+        """Whether the text comes back whole from its tokens."""
+        text = "".join(lines)
+        written = self.decode([index for row in self.encode_lines(lines) for index in row])
+        if self.is_ours:
+            return written == text
+        # Many tokenizers put a space before a text, and after each special token.
+        for special in self.specials:
+            written, text = (version.replace(f"{special} ", special) for version in (written, text))
+        return written.removeprefix(" ") == text.removeprefix(" ")
 
     def _with_spacing(self, text: str, encoding: tokenizers.Encoding) -> list[int]:
         words = encoding.ids
@@ -78,7 +139,7 @@ class Tokenizer:
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Each token as it is shown on an axis."""
         tokens = [str(self._inner.id_to_token(index)) for index in ids]
-        labels = byte_token_labels(tokens) if self.is_bpe else tokens
+        labels = byte_token_labels(tokens) if self._is_byte_level else tokens
         return [label.translate(CONTROLS).strip() or "␣" for label in labels]
 
 
@@ -92,17 +153,23 @@ def _spacing(text: str, words: Sequence[tuple[int, int]]) -> Iterator[str | None
     """For each gap between the words, which are spans of the text, the token that it needs."""
     for (_, end), (start, _) in pairwise(words):
         is_spaced = start > end
-        yield None if is_spaced == bool(_usual_gap(text[end - 1], text[start])) else SPACE if is_spaced else JOIN
+        if is_spaced == bool(_usual_gap(text[end - 1], text[start])):
+            yield None
+        else:
+            yield SPACE if is_spaced else JOIN
 
 
 def _joined(tokens: Sequence[str]) -> str:
-    text, gap = "", None
+    text = ""
+    gap = None
     for token in tokens:
         if token in (JOIN, SPACE):
-            gap = " " * (token == SPACE)
-        else:
-            text += ((_usual_gap(text[-1], token[0]) if gap is None else gap) if text else "") + token
-            gap = None
+            gap = " " if token == SPACE else ""
+            continue
+        if text:
+            text += _usual_gap(text[-1], token[0]) if gap is None else gap
+        text += token
+        gap = None
     return text
 
 
@@ -110,7 +177,9 @@ class _Watched:
     """The batches of training text. Once they are read, `found` tells whether any text passed the test."""
 
     def __init__(self, batches: Iterable[Sequence[str]], test: Callable[[str], object]) -> None:
-        self.batches, self.test, self.found = batches, test, False
+        self.batches = batches
+        self.test = test
+        self.found = False
 
     def __iter__(self) -> Iterator[Sequence[str]]:
         for batch in self.batches:
@@ -138,7 +207,8 @@ def _learn_bpe(inner: tokenizers.Tokenizer, texts: Iterable[Sequence[str]], spec
         ]
     )
     inner.decoder = decoders.ByteLevel()
-    alphabet, marked = pre_tokenizers.ByteLevel.alphabet(), _Watched(texts, MARKED_LETTER.search)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    marked = _Watched(texts, MARKED_LETTER.search)
     trainer = trainers.BpeTrainer(
         vocab_size=size, special_tokens=specials, initial_alphabet=alphabet, show_progress=False
     )
@@ -176,6 +246,7 @@ def _learn_words(
     saved = json.loads(inner.to_str())
     # Numbered again, as a word that equals a special token's name would leave a gap in the ids.
     learnt = sorted(saved["model"]["vocab"], key=saved["model"]["vocab"].get)
-    words = list(dict.fromkeys([*specials, *[JOIN, SPACE] * unusual.found, *learnt]))[:size]
+    spacing = [JOIN, SPACE] if unusual.found else []
+    words = list(dict.fromkeys([*specials, *spacing, *learnt]))[:size]
     saved["model"]["vocab"] = {word: index for index, word in enumerate(words)}
     return saved

@@ -47,7 +47,7 @@ def first_record(job: Job, earlier: records.Record | None, device: torch.device,
             if config.data.name == "file" and config.data.path
             else config.data.name,
             "synthetic": config.corpus.synthetic,
-            **{name: value for name, value in asdict(corpus).items() if name not in ("folder", "notes")},
+            **{name: value for name, value in asdict(corpus).items() if name not in ("folder", "notes", "tokenizer")},
         },
         "environment": {
             "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else hardware,

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import torch
 
 from attnlab.config.schema import DecodeConfig
-from attnlab.data.tokens import Split
+from attnlab.data.tokens import Split, chunks_of
 from attnlab.decoding.request import Request
 from attnlab.decoding.sampling import sample_steps
 from attnlab.model.base import Model
@@ -26,7 +26,7 @@ MOST_NEW_TOKENS = 65_536  # a language model has no end token, so it always writ
 @register("task", "lm")
 class LanguageModelling(Windowed):
     architectures = ("decoder", "lstm")
-    other_metrics = {"bits_per_character": "lower"}
+    other_metrics = {"bits_per_byte": "lower", "bits_per_character": "lower"}
     keys = ("decode.temperature", "data.eval_contexts")
     stand_ins = {"encoder": "decoder"}
 
@@ -45,19 +45,28 @@ class LanguageModelling(Windowed):
 
     def evaluate(self, model: Model, split: Split, decode: DecodeConfig | None) -> Evaluation:
         evaluation = super().evaluate(model, split, decode)
-        metrics, ids = evaluation.metrics, split.source.ids
+        metrics, ids, text = evaluation.metrics, split.source.ids, split.texts["source"]
         unknown = int(np.count_nonzero(ids == self.tokenizer.unknown))
-        if unknown or self.tokenizer.lowercases or self.config.data.tokenizer == "word":
-            metrics["unknown_rate"] = unknown / len(ids)  # bits a character would reward losing text
+        if unknown or self.loses_text(split):
+            metrics["unknown_rate"] = unknown / len(ids)  # bits per byte would reward losing text
         else:
-            characters = pc.sum(pc.utf8_length(split.texts["source"])).as_py()
-            metrics["bits_per_character"] = metrics["loss"] * len(ids) / characters / math.log(2)
+            bits = metrics["loss"] * len(ids) / math.log(2)
+            metrics["bits_per_byte"] = bits / pc.sum(pc.binary_length(text)).as_py()
+            metrics["bits_per_character"] = bits / pc.sum(pc.utf8_length(text)).as_py()
         for context in self.config.data.eval_contexts if decode else ():
             longer = copy.copy(self)
             longer.max_length = context
             scores = longer.evaluate(model, split, None).metrics
             metrics |= {f"loss_at_{context}": scores["loss"], f"perplexity_at_{context}": scores["perplexity"]}
         return evaluation
+
+    def loses_text(self, split: Split) -> bool:
+        """Such as case or spacing. The model is not asked to predict what its tokens leave out."""
+        if self.tokenizer.lowercases or self.config.data.tokenizer == "word":
+            return True
+        if self.tokenizer.is_ours and not self.config.data.tokenizer_file:
+            return False
+        return not all(map(self.tokenizer.keeps, chunks_of(split.texts["source"])))
 
     def predict(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
         """The continuations, without their prompts."""

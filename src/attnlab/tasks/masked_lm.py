@@ -47,7 +47,7 @@ class MaskedLanguageModelling(Windowed):
 
     def with_masks(self, text: str) -> list[int]:
         parts = text.split(MASK)
-        if self.tokenizer.is_bpe:  # a BPE token includes the space before it
+        if self.tokenizer.has_subwords:  # such a token includes the space before it
             parts = [*(part.removesuffix(" ") for part in parts[:-1]), parts[-1]]
         return [index for row in self.tokenizer.encode(parts) for index in (*row, self.tokenizer.mask)][:-1]
 

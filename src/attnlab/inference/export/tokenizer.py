@@ -36,7 +36,7 @@ def tokenizer_files(task: Task) -> dict[str, Any]:
         "model_input_names": ["input_ids", "attention_mask"],
         "model_max_length": task.longest_input,
         "padding_side": "left",
-        "split_special_tokens": True,  # "[END]" in a user's text stays text
+        "split_special_tokens": ours.is_ours,  # "[END]" in a user's text stays text
         "clean_up_tokenization_spaces": False,
     }
     return {"tokenizer.json": json.loads(theirs.to_str()), "tokenizer_config.json": settings | names}
