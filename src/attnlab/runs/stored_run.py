@@ -19,7 +19,7 @@ STATUSES = ("finished", "diverged", "failed", "interrupted", "running")
 COSTS = ("parameters", "steps", "epochs", "tokens_per_second", "train_seconds", "total_seconds", "peak_memory_mb")
 PER_TOKEN = ("loss", "perplexity", "unknown_rate", "accuracy")
 LOWER = ("loss", "perplexity", "bits_per_character", "unknown_rate")  # for format 1 records that state no directions
-RULES = {each.key: each.rule for each in settings(RunConfig())}
+RULES = {setting.key: setting.rule for setting in settings(RunConfig())}
 
 
 @dataclass
@@ -143,10 +143,10 @@ def parse_run(record: Record, folder: Path) -> StoredRun:
         signatures=hashable_values(record.get("signatures") or {}),
         machine=hashable([where.get("hardware"), device, *map(where.get, ("threads", "processes", "concurrent_jobs"))]),
         started=str(record.get("started")),
-        record=record | {"overrides": [str(each) for each in record["overrides"]]},
+        record=record | {"overrides": [str(argument) for argument in record["overrides"]]},
         parts=str(record["code"].get("parts") or ""),
         directions=dict(record.get("directions") or {}),
-        check={kind: [str(each) for each in said] for kind, said in (record.get("check") or {}).items()},
+        check={kind: [str(text) for text in said] for kind, said in (record.get("check") or {}).items()},
     )
 
 

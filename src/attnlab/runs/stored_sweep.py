@@ -99,7 +99,7 @@ def parse_sweep(record: Record) -> StoredSweep:
         ],
         seeds=[int(seed) for seed in record["seeds"]],
         first_seeds=[int(seed) for seed in record["first_seeds"] or record["seeds"]],
-        overrides=[str(each) for each in record["overrides"]],
+        overrides=[str(argument) for argument in record["overrides"]],
         baseline=hashable_values(record.get("baseline") or {}),
         published=[
             (hashable_values(row["labels"]), {name: number(value) for name, value in row["figures"].items()})
@@ -107,7 +107,7 @@ def parse_sweep(record: Record) -> StoredSweep:
         ],
         record=record,
         rows=[_sweep_row(row, list(axes)) for row in record.get("rows", [])],
-        tuning_runs=[str(each) for each in record.get("tuning_runs", [])],
+        tuning_runs=[str(id) for id in record.get("tuning_runs", [])],
         tune=record.get("tune") and str(record["tune"]),
         match=record.get("match") and str(record["match"]),
         max_seeds=max(int(auto["max_seeds"]), ENOUGH_SEEDS) if auto else None,
@@ -119,7 +119,7 @@ def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
     trials = match = None
     tuning, sized = row.get("tuning"), row.get("match")
     if tuning:
-        runs = {each["value"]: str(each["run"]) for each in tuning["trials"]}
+        runs = {trial["value"]: str(trial["run"]) for trial in tuning["trials"]}
         trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs)
         if trials.start not in trials.ladder or trials.ladder[0] <= 0:
             raise ValueError("tuning starts outside its ladder")

@@ -59,7 +59,7 @@ class Sample:
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    interval: tuple[float, float] | None = None  # covers at least 95%, and is not adjusted for the number of rows
+    interval: tuple[float, float] | None = None  # a 95% interval, not adjusted for the number of rows
 
     def converted(self, convert: Callable[[float], float]) -> "Estimate":
         interval = (convert(self.interval[0]), convert(self.interval[1])) if self.interval else None

@@ -71,7 +71,7 @@ def html_fragment(section: PageSection) -> str:
 def census(found: Collection) -> str:
     """Such as "9 runs: 8 finished, 1 failed." """
     counts = Counter(run.status for run in found.runs.values())
-    parts = [f"{counts['finished']:,} finished", *(each.say() for each in unscored(counts))]
+    parts = [f"{counts['finished']:,} finished", *(count.say() for count in unscored(counts))]
     return f"{counted(len(found.runs), 'run')}: {', '.join(parts)}."
 
 

@@ -47,7 +47,8 @@ def run_views(found: Collection, sections: list[PageSection]) -> dict[str, RunVi
             named += [(run, f"{row.name}, tuning run at {show(value)}") for value, run in row.trials.items()]
             for run, name in named:
                 places = views.setdefault(run.id, RunView(run, name)).places
-                places += [place] if (place := (section.name, section.title)) not in places else []
+                if (section.name, section.title) not in places:
+                    places.append((section.name, section.title))
     return {id: RunView(run, run.corpus) for id, run in (found.tuning | found.runs).items()} | views
 
 
@@ -77,7 +78,7 @@ def _settings(run: StoredRun) -> dict[str, Any]:
 def _run(view: RunView, command: str, points: int | None) -> dict[str, Any]:
     run = view.run
     metrics = dict.fromkeys(name.removeprefix("test_") for name in run.figures if name.startswith("test_"))
-    said = [*map(str, run.record.get("warnings") or ()), *(each for kind in run.check.values() for each in kind)]
+    said = [*map(str, run.record.get("warnings") or ()), *(text for kind in run.check.values() for text in kind)]
     return {
         "id": run.id,
         "name": view.name,
@@ -116,7 +117,9 @@ def _facts(run: StoredRun) -> dict[str, str]:
 
 
 def _cost(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _curves(run: StoredRun, points: int) -> list[dict[str, Any]]:
@@ -129,7 +132,7 @@ def _curves(run: StoredRun, points: int) -> list[dict[str, Any]]:
         if not len(steps):
             continue
         stretches = np.array_split(np.arange(len(steps)), min(len(steps), points // 2))
-        extremes = (each[pick(values[each])] for each in stretches for pick in (np.argmin, np.argmax))
+        extremes = (stretch[pick(values[stretch])] for stretch in stretches for pick in (np.argmin, np.argmax))
         kept = sorted({0, len(steps) - 1, *extremes})
         title = figure_name(name) if name in ENGLISH or name.startswith("validation_") else name
         curves.append({"name": title, "points": [[int(steps[at]), float(f"{values[at]:.5g}")] for at in kept]})

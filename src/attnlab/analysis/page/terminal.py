@@ -32,9 +32,10 @@ def print_sections(sections: list[PageSection]) -> None:
     for section in shown[-MOST_SECTIONS:]:
         console.print(f"\n{plain(section.title)}  [{section.name}]", style="bold")
         _print_table(console, section, section.tables[0].columns)
-        for table in (each for each in section.tables if each.name == "lengths"):
-            console.print(f"\n{plain(table.caption)}")
-            _print_table(console, section, table.columns)
+        for table in section.tables:
+            if table.name == "lengths":
+                console.print(f"\n{plain(table.caption)}")
+                _print_table(console, section, table.columns)
         for note in section.notes:
             console.print(plain(note), style="yellow" if note.startswith("Warning") else "dim")
         console.print()
@@ -57,5 +58,6 @@ def _print_table(console: Console, section: PageSection, columns: list[Column]) 
     for row in islice(zip(*(column.cells for column in columns), strict=True), MOST_ROWS):
         table.add_row(*(Text(plain(cell), COLOURS.get(cell, "")) for cell in row))
     Console(width=10 * width).print(table)
-    if (rest := len(section.comparison.rows) - MOST_ROWS) > 0:
+    rest = len(section.comparison.rows) - MOST_ROWS
+    if rest > 0:
         console.print(f"The results page has {counted(rest, 'more row')}.")

@@ -55,7 +55,7 @@ def _curves(comparison: ComparedRows, words: Words, kind: str, keys: list[str]) 
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
             if key.endswith(("loss", "perplexity", "grad_norm")):
                 log_scale_if_wide(axes)
-        row_legend(figure, comparison, [row for row in rows if any(row in each for each in curves.values())], words)
+        row_legend(figure, comparison, [row for row in rows if any(row in by_row for by_row in curves.values())], words)
         yield name, Message(f"plot.{kind}"), figure
 
 

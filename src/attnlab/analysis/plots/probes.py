@@ -62,7 +62,9 @@ def _probes(row: Row) -> list[dict[str, Any]]:
     path = row.finished[0].folder / PROBES
     try:
         probes = read_json(path) if path.exists() else []
-        return [{"input": each["input"], "output": each["output"], "maps": each.get("maps") or {}} for each in probes]
+        return [
+            {"input": probe["input"], "output": probe["output"], "maps": probe.get("maps") or {}} for probe in probes
+        ]
     except (UserError, KeyError, TypeError):
         log.warning("%s is damaged, so its samples are left out.", path)
         return []

@@ -132,13 +132,10 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
 def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
     rows, score = comparison.rows + comparison.discarded, f"test_{comparison.metric}"
     values = {key: list(dict.fromkeys(row.labels[key] for row in rows)) for key in comparison.columns}
-    values = {key: each for key, each in values.items() if len(each) > 1}
+    values = {key: _in_order(labels) for key, labels in values.items() if len(labels) > 1}
     if len(values) != 2 or len(comparison.rankings) != 1:
         return
-    (down, ys), (across, xs) = (
-        (key, sorted(each) if all(type(value) in (int, float) for value in each) else each)
-        for key, each in values.items()
-    )
+    (down, ys), (across, xs) = values.items()
     means = np.full((len(ys), len(xs)), np.nan)
     texts = dict.fromkeys(np.ndindex(means.shape), "–")  # a blank cell would look like the lowest score
     for row in rows:
@@ -161,6 +158,10 @@ def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
     figure.colorbar(image, label=figure_name(score, words), extend="max" if is_cut else "neither")
     caption = Message("plot.heatmap", {"metric": comparison.metric})
     yield "heatmap", Message("plot.off scale", {"caption": caption}) if is_cut else caption, figure
+
+
+def _in_order(labels: list[Any]) -> list[Any]:
+    return sorted(labels) if all(type(value) in (int, float) for value in labels) else labels
 
 
 def cost(comparison: ComparedRows, words: Words) -> Drawn:

@@ -100,7 +100,7 @@ def render(figure: Figure, format: str) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(file, format=format, dpi=DPI, metadata={"CreationDate": None} if format == "pdf" else None)
-    if any("Glyph" in str(each.message) for each in caught or ()):
+    if any("Glyph" in str(warning.message) for warning in caught or ()):
         _warn_of_font()
     figure.set_layout_engine("none")  # the layout is found; the next format need not search again
     return file.getvalue()

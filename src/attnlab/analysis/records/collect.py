@@ -54,7 +54,7 @@ def collect_sweep(folder: Path) -> Collection:
     """One sweep of an outputs folder, with its own runs alone."""
     sweep = parse_sweep(read_record(folder / SWEEP))
     runs = (folder.parent.parent / "runs" / id for id in (*(cell.run for cell in sweep.cells), *sweep.tuning_runs))
-    return collect([folder, *(each for each in runs if (each / RUN).exists())])
+    return collect([folder, *(run for run in runs if (run / RUN).exists())])
 
 
 def _record_paths(folders: list[Path]) -> Iterator[Path]:
@@ -63,12 +63,14 @@ def _record_paths(folders: list[Path]) -> Iterator[Path]:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Name an outputs folder, its runs folder or a run's folder.")
         yield from _walk(folder, seen)
-        if folder.resolve().name == "runs" and (sweeps := folder.resolve().with_name("sweeps")).is_dir():
+        sweeps = folder.resolve().parent / "sweeps"
+        if folder.resolve().name == "runs" and sweeps.is_dir():
             yield from _walk(sweeps, seen)
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in seen:
+    real = folder.resolve()
+    if real in seen:
         return
     seen.add(real)
     try:

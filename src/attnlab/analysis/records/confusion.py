@@ -12,10 +12,10 @@ def summed_confusion(details: list[dict[str, Any]], classes: int) -> tuple[np.nd
 
     Of very many classes, those with the most errors are shown.
     """
-    true, predicted, count = np.concatenate([_cells(each, classes) for each in details]).T
+    true, predicted, count = np.concatenate([_cells(seed, classes) for seed in details]).T
     shown = np.arange(classes)
     if classes > MOST_CLASSES:
-        wrong = count * (true != predicted)
+        wrong = np.where(true != predicted, count, 0)
         errors = np.bincount(true, wrong, classes) + np.bincount(predicted, wrong, classes)
         shown = np.sort(np.argsort(-errors, kind="stable")[:SHOWN_OF_MORE])
     place = np.full(classes, len(shown))  # the others share a last row and column

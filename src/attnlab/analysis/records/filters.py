@@ -26,7 +26,7 @@ def select(found: Collection, condition: str) -> Collection:
         raise UserError(f"--where {condition} needs a key and a value, such as --where model.pe=sin,rope.")
 
     def wanted(value: Any) -> bool:
-        return any(matches(value, each) for each in (typed, *typed.split(",")))
+        return any(matches(value, spelling) for spelling in (typed, *typed.split(",")))
 
     values: dict[str, list[Any]] = {id: _values(run, key) for id, run in found.runs.items()}
     for sweep in found.sweeps:
@@ -36,7 +36,8 @@ def select(found: Collection, condition: str) -> Collection:
                 values[cell.run].append(labels[key])
     runs = {id: run for id, run in found.runs.items() if any(map(wanted, values[id]))}
     if not runs:
-        if seen := sorted({show(value) for each in values.values() for value in each}):
+        seen = sorted({show(value) for own in values.values() for value in own})
+        if seen:
             raise UserError(f"No run has {condition}. {suggest(typed, seen)}")
         keys = {"code", "study", *GROUPS}.union(*(run.config for run in found.runs.values()))
         if key in keys:

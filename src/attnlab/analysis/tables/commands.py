@@ -28,7 +28,7 @@ def own_overrides(run: StoredRun) -> list[str]:
 def sweep_command(overrides: list[str], seeds: list[int] | None) -> str:
     """Without `seeds`, it has seed=auto."""
     kept = without(overrides, "-m", "--multirun", "seed", "force")  # `force=true` would train finished runs again
-    multirun = [] if any(each.startswith("study=") for each in kept) else ["-m"]
+    multirun = [] if any(argument.startswith("study=") for argument in kept) else ["-m"]
     listed = "auto" if seeds is None else ",".join(map(str, seeds))
     return command_line(invocation("train"), [*multirun, *kept, f"seed={listed}"])
 
@@ -36,16 +36,18 @@ def sweep_command(overrides: list[str], seeds: list[int] | None) -> str:
 def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     """The arguments of the smallest grid that has these rows. An adaptive sweep's rows all belong to its method."""
     values = sweep.axes if sweep.is_adaptive else _values(sweep, rows)
-    typed = {each.partition("=")[0]: each for each in sweep.overrides}
+    typed = {argument.partition("=")[0]: argument for argument in sweep.overrides}
     own = study_grid(sweep.overrides) if "study" in typed else {}
     axes = {
-        key: f"{key}={','.join(map(written, each))}"
-        for key, each in values.items()
-        if each != (sweep.axes[key] if key in typed else own.get(key))
+        key: f"{key}={','.join(map(written, swept))}"
+        for key, swept in values.items()
+        if swept != (sweep.axes[key] if key in typed else own.get(key))
     }
-    overrides = [axes.pop(each.partition("=")[0], each) for each in sweep.overrides] + list(axes.values())
+    overrides = [axes.pop(argument.partition("=")[0], argument) for argument in sweep.overrides] + list(axes.values())
     cells = [(_cell(sweep, row), row.runs[-1]) for row in rows if row.runs]
-    for lost in dict.fromkeys(each for cell in cells if not _is_redefined(*cell) for each in lost_settings(*cell)):
+    for lost in dict.fromkeys(
+        argument for cell in cells if not _is_redefined(*cell) for argument in lost_settings(*cell)
+    ):
         # With runs from before and after a change to a recipe, today's recipe is the one that goes on.
         key = lost.partition("=")[0]
         if len({run.config.get(key) for _, run in cells if run.uses(key)}) <= 1:
@@ -78,7 +80,7 @@ def row_command(row: Row) -> str:
 
 
 def without(overrides: list[str], *keys: str) -> list[str]:
-    return [each for each in overrides if each.partition("=")[0] not in keys]
+    return [argument for argument in overrides if argument.partition("=")[0] not in keys]
 
 
 def _is_redefined(overrides: list[str], run: StoredRun) -> bool:
@@ -93,15 +95,15 @@ def _grids(sweep: StoredSweep, rows: list[Row]) -> Iterator[list[Row]]:
     if math.prod(map(len, values.values())) == len({tuple(row.labels[key] for key in values) for row in rows}):
         yield rows
         return
-    key = next(key for key, each in values.items() if len(each) > 1)
+    key = next(key for key, swept in values.items() if len(swept) > 1)
     for part in grouped(rows, lambda row: row.labels[key]):
         yield from _grids(sweep, part)
 
 
 def _values(sweep: StoredSweep, rows: list[Row]) -> dict[str, list[object]]:
     return {
-        key: [value for value in each if any(row.labels[key] == value for row in rows)]
-        for key, each in sweep.axes.items()
+        key: [value for value in swept if any(row.labels[key] == value for row in rows)]
+        for key, swept in sweep.axes.items()
     }
 
 

@@ -50,7 +50,7 @@ def latex_tabular(table: "Table") -> str:
     numeric = [column.numeric for column in table.columns]
     header = " & ".join(escape_latex(column.header) for column in table.columns)
     body = [" & ".join(map(cell, row, numeric)) + r" \\" for row in table.rows]
-    start = rf"\begin{{tabular}}{{{''.join('r' if each else 'l' for each in numeric)}}}"
+    start = rf"\begin{{tabular}}{{{''.join('r' if is_numeric else 'l' for is_numeric in numeric)}}}"
     return "\n".join([start, r"\toprule", header + r" \\", r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
 
 

@@ -50,7 +50,7 @@ def _metric_name(metric: str, words: Words) -> str:
 
 def _fill(value: Any, words: Words) -> Any:
     if isinstance(value, list):
-        return "; ".join(str(_fill(each, words)) for each in value)
+        return "; ".join(str(_fill(item, words)) for item in value)
     return value.say(words) if isinstance(value, Message) else value
 
 
