@@ -101,16 +101,30 @@ def test_beam_search_without_the_cache_equals_beam_search_with_it(outputs):
 @pytest.mark.parametrize(
     ("forward", "wanted"),
     [
-        ("return x + x.mean(dim=1, keepdim=True) * self.gate", "encoder.layers.0.mine (Mine"),
         ("return x", "No gradient reaches encoder.layers.0.mine.gate"),
-        ("return x * self.gate.round()", "No gradient reaches encoder.layers.0.mine.gate"),
         ("return (x * ~context.padding_mask[..., None]).sum(dim=1, keepdim=True) * self.gate + x", None),
     ],
 )
-def test_padding_and_idle_parameters_give_warnings(sublayer, train, here, forward, wanted):
+def test_an_unused_parameter_gives_a_warning(sublayer, train, here, forward, wanted):
     made = train(*colour_data(here, "classification"), *sublayer(forward, init=GATE))
     warnings = record(made)["check"]["warnings"]
     assert len(warnings) == bool(wanted) and all(wanted in each for each in warnings)
+
+
+@pytest.mark.parametrize(
+    ("model", "forward", "wanted"),
+    [
+        ("encoder", "return x + x.mean(dim=1, keepdim=True) * self.gate", "changes with padding"),
+        ("encoder", "return F.pad(x[:, 1:], (0, 0, 0, 1))", "changes with padding"),
+        ("decoder", "return x / x.shape[1]", "changes with padding"),
+        ("decoder", "return x - x.mean(dim=0)", "for one text changes with the other texts"),
+    ],
+)
+def test_a_score_that_depends_on_the_batch_is_refused(sublayer, outputs, model, forward, wanted):
+    arguments = [outputs, f"model={model}", *sublayer(forward, init=GATE)]
+    with pytest.raises(attnlab.UserError, match=rf"{model}\.layers\.0\.mine \(Mine, .* mine\.py\) {wanted}"):
+        trainer(*arguments)
+    assert any(wanted in warning for warning in trainer(*arguments, "model.check=false").findings.warnings)
 
 
 def test_a_hook_that_would_be_ignored_is_refused(plugin, outputs):

@@ -158,6 +158,19 @@ def test_an_overflow_that_loss_scaling_skips_is_no_divergence(outputs):
     assert made.state.step == 6 and all(each.isfinite().all() for each in made.parameters)
 
 
+def test_after_an_overflow_in_one_optimizer_all_skip_the_update(outputs):
+    made = trainer(outputs, "train.precision=fp16", "optimizer=muon")
+    made.scaler = torch.amp.GradScaler("cpu", init_scale=2.0)
+    before = copy_weights(made.model)
+    with made.model.embedding.weight.register_hook(lambda gradient: gradient * math.nan):  # it is AdamW's
+        made.step()
+    torch.testing.assert_close(copy_weights(made.model), before, rtol=0, atol=0)
+    assert made.scaler.get_scale() == 1
+    made.step()
+    assert all(parameter.isfinite().all() for parameter in made.parameters)
+    assert not torch.equal(made.model.embedding.weight, before["embedding.weight"])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",

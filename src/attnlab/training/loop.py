@@ -29,26 +29,23 @@ class Recorder:
 
 def train(trainer: Trainer, recorder: Recorder) -> None:
     """Raises `Diverged` if the loss stops being finite, and `Stopped` after saving if a signal arrives."""
-    if saved := trainer.processes.state_from_leader(recorder.saved_state()):
+    saved = trainer.processes.state_from_leader(recorder.saved_state())
+    if saved:
         trainer.load_state_dict(saved)
     del saved  # it is as large as the model and its optimizer
     recorder.begin(trainer)
 
-    state, every, saved_at = trainer.state, trainer.config.train.checkpoint_every, time.monotonic()
+    state = trainer.state
+    saved_at = time.monotonic()
     try:
-        while state.reviewed < state.step or not trainer.is_finished:
-            if state.reviewed == state.step:  # else the run was stopped between a step and its validation
-                trainer.step()
-            trainer.check_loss()
-            metrics = trainer.validate() if trainer.validation_is_due else {}
-            with trainer.interrupts.held():
-                if metrics:
-                    trainer.select(metrics)
-                if trainer.logging_is_due:
-                    trainer.log(metrics)
-                state.reviewed = state.step
+        if state.reviewed < state.step:  # the run was stopped between a step and its validation
+            review(trainer)
             recorder.report()
-            if state.step % every == 0 if every else time.monotonic() - saved_at > SAVE_SECONDS:
+        while not trainer.is_finished:
+            trainer.step()
+            review(trainer)
+            recorder.report()
+            if saving_is_due(trainer, saved_at):
                 recorder.save()
                 saved_at = time.monotonic()
     except Stopped:
@@ -61,9 +58,28 @@ def train(trainer: Trainer, recorder: Recorder) -> None:
         score(trainer, recorder)
 
 
+def review(trainer: Trainer) -> None:
+    """What follows a step: validate and log, if they are due."""
+    trainer.check_loss()
+    metrics = trainer.validate() if trainer.validation_is_due else {}
+    with trainer.interrupts.held():
+        if metrics:
+            trainer.select(metrics)
+        if trainer.logging_is_due:
+            trainer.log(metrics)
+        trainer.state.reviewed = trainer.state.step
+
+
+def saving_is_due(trainer: Trainer, saved_at: float) -> bool:
+    every = trainer.config.train.checkpoint_every
+    if every:
+        return trainer.state.step % every == 0
+    return time.monotonic() - saved_at > SAVE_SECONDS
+
+
 def score(trainer: Trainer, recorder: Recorder) -> None:
     """The model holds the chosen weights."""
-    check_trained(trainer.task, trainer.model, trainer.findings)
+    check_trained(trainer.task, trainer.splits["train"], trainer.model, trainer.findings)
     started = time.perf_counter()
     evaluations = {split: trainer.evaluate(split) for split in ("validation", "test")}
     recorder.finish(evaluations, time.perf_counter() - started)

@@ -19,8 +19,10 @@ PRECISIONS = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def pick_device(name: str) -> torch.device:
-    if (name := default_device() if name == "auto" else name) == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if name == "auto":
+        name = default_device()
+    if name == "auto":
+        name = best_device()
     check_device(name)
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda":
@@ -29,7 +31,8 @@ def pick_device(name: str) -> torch.device:
                 f"device={name} is not available. "
                 f"The number of GPUs that PyTorch sees is {torch.cuda.device_count()}. Use device=auto."
             )
-        if problem := lacks_code(describe_card(device.index)):
+        problem = lacks_code(describe_card(device.index))
+        if problem:
             raise UserError(problem)
         torch.cuda.set_device(device)
         # cuDNN's attention plans anew for each shape, and batches of similar length have many shapes.
@@ -37,6 +40,14 @@ def pick_device(name: str) -> torch.device:
     elif device.type == "mps" and not torch.backends.mps.is_available():
         raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
     return device
+
+
+def best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
 
 
 def keep_freed_memory() -> None:
@@ -65,7 +76,8 @@ def seed_everything(seed: int, device: torch.device) -> None:
 @contextmanager
 def random_state_kept(device: torch.device = CPU) -> Iterator[None]:
     """On the CPU, and on this device."""
-    python, numpy = random.getstate(), np.random.get_state()
+    python = random.getstate()
+    numpy = np.random.get_state()
     try:
         with torch.random.fork_rng([] if device == CPU else [device], device_type=device.type):
             yield

@@ -16,11 +16,11 @@ from attnlab.training.optimizers import Groups, adamw
 @register("optimizer.name", "muon")
 def muon(groups: Groups, config: OptimizerConfig) -> list[Optimizer]:
     matrices, others = groups
-    hidden, rest = (
-        [each for each, is_hidden in zip(matrices["params"], matrices["is_hidden"], strict=True) if is_hidden == wanted]
-        for wanted in (True, False)
-    )
-    adam = adamw([{"params": rest, "weight_decay": config.weight_decay}, others], config)
+    marked = list(zip(matrices["params"], matrices["is_hidden"], strict=True))
+    hidden = [matrix for matrix, is_hidden in marked if is_hidden]
+    ends = [matrix for matrix, is_hidden in marked if not is_hidden]  # the embeddings and the head
+    decaying = {"params": ends, "weight_decay": config.weight_decay}
+    adam = adamw([decaying, {"params": others["params"], "weight_decay": 0.0}], config)
     if not hidden:
         return [adam]
     return [adam, Muon(hidden, config.momentum, config.weight_decay, config.lr or 0, matrices["textbook"])]
@@ -42,7 +42,9 @@ class Muon(Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             by_shape = defaultdict(list)
-            for matrix in (each for each in group["params"] if each.grad is not None):
+            for matrix in group["params"]:
+                if matrix.grad is None:
+                    continue
                 by_shape[matrix.shape].append(matrix)
                 if "average" not in self.state[matrix]:
                     self.state[matrix]["average"] = torch.zeros_like(matrix)

@@ -18,11 +18,11 @@ from attnlab.tasks.distillation import distilled_loss
 from attnlab.tasks.r_drop import r_drop_loss
 from attnlab.training.distributed import ProcessGroup
 from attnlab.training.interrupts import Interrupts
-from attnlab.training.machine import CPU, seed_everything
+from attnlab.training.machine import CPU
 from attnlab.training.self_check import check_untrained
 from attnlab.training.stored import read_tokenizer, read_weights, restore
 from attnlab.training.trainer import Trainer
-from attnlab.training.weights import adapted_weights, load_weights
+from attnlab.training.weights import adapted_weights, load_weights, new_model
 
 
 def prepare_task(config: RunConfig, corpus: Corpus, resumed: str | None = None) -> tuple[Task, dict[str, Split]]:
@@ -39,11 +39,11 @@ def prepare_task(config: RunConfig, corpus: Corpus, resumed: str | None = None) 
     return task, splits
 
 
-def initial_model(task: Task) -> Model:
+def initial_model(task: Task, device: torch.device = CPU) -> Model:
     config = task.config
-    seed_everything(config.seed, CPU)
-    model = task.build_model()
-    if parent := _stored_model(config.init_from, config):
+    model = new_model(task, config.seed, device)
+    parent = _stored_model(config.init_from, config)
+    if parent:
         try:
             load_weights(model, adapted_weights(model, read_weights(parent), keep_head=parent.labels == task.labels))
         except ValueError as error:
@@ -63,11 +63,13 @@ def build_trainer(
 ) -> Trainer:
     task, splits = prepare_task(config, corpus, resumed)
     loss = partial(r_drop_loss, task) if config.train.r_drop else task.loss
-    if teacher := _stored_model(config.distill.teacher, config):
+    teacher = _stored_model(config.distill.teacher, config)
+    if teacher:
         loss = partial(distilled_loss, task, restore(teacher, device)[1])
     findings = check_untrained(task, splits["train"])
-    model = initial_model(task).to(device)
-    model.uses_cache = not findings.cache
+    model = initial_model(task, device)
+    if findings.cache:
+        model.uses_cache = False
     return Trainer(task, model, splits, loss, processes, interrupts, findings)
 
 

@@ -13,9 +13,9 @@ from attnlab.runs.records import TOKENIZER, WEIGHTS
 from attnlab.tasks import build_task
 from attnlab.tasks.base import Task
 from attnlab.training.gpt2 import from_gpt2
-from attnlab.training.machine import CPU, random_state_kept, seed_everything
+from attnlab.training.machine import random_state_kept
 from attnlab.training.state import Weights
-from attnlab.training.weights import load_weights
+from attnlab.training.weights import load_weights, new_model
 
 
 def read_tokenizer(stored: StoredModel) -> Tokenizer:
@@ -29,7 +29,8 @@ def read_tokenizer(stored: StoredModel) -> Tokenizer:
 def read_weights(stored: StoredModel) -> Weights:
     path = stored.folder / WEIGHTS
     try:
-        return from_gpt2(load_file(path), stored.config.model.layers) if stored.is_gpt2 else load_file(path)
+        weights = load_file(path)
+        return from_gpt2(weights, stored.config.model.layers) if stored.is_gpt2 else weights
     except (SafetensorError, KeyError) as error:
         raise UserError(f"{path} is truncated or incomplete ({error}). Copy it again.") from error
 
@@ -39,8 +40,7 @@ def restore(stored: StoredModel, device: torch.device) -> tuple[Task, Model]:
     task = build_task(stored.config, read_tokenizer(stored), stored.labels, stored.target_language)
     task.length_ratio = stored.length_ratio
     with random_state_kept():
-        seed_everything(stored.config.seed, CPU)  # random features that are not saved come out as in training
-        model = task.build_model()
+        model = new_model(task, stored.config.seed, device)  # random features that are not saved come out as before
     try:
         load_weights(model, read_weights(stored))
     except ValueError as error:
@@ -48,4 +48,4 @@ def restore(stored: StoredModel, device: torch.device) -> tuple[Task, Model]:
             f"{stored.folder / WEIGHTS} does not fit the model as the code now builds it: {error}. "
             "Use the version of the code that trained it."
         ) from error
-    return task, model.to(device).eval()
+    return task, model.eval()

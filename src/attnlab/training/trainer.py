@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from attnlab.data.batching import Stream, epoch_batches, random_stream
+from attnlab.data.batching import Stream, random_stream
 from attnlab.data.tokens import Split
 from attnlab.errors import UserError
 from attnlab.model.base import Model
@@ -20,14 +20,17 @@ from attnlab.model.logged import Logbook
 from attnlab.model.loss import Loss
 from attnlab.tasks.base import Evaluation, Task
 from attnlab.tasks.batch import Batch
+from attnlab.training.attributes import changed_attributes, load_attributes, read_attributes
 from attnlab.training.diagnostics import ForwardProbe, measuring_update
 from attnlab.training.distributed import ProcessGroup
+from attnlab.training.epochs import Epochs
+from attnlab.training.findings import Findings
 from attnlab.training.interrupts import Interrupts
 from attnlab.training.machine import autocast, random_state_kept, seed_everything, wait_for
 from attnlab.training.objective import Objective
-from attnlab.training.optimizers import build_optimizers, clip_gradients
+from attnlab.training.optimizer_state import weights_for_scoring, with_numpy, without_numpy
+from attnlab.training.optimizers import build_optimizers, clip_gradients, groups_of
 from attnlab.training.schedule import learning_rate, peak_rate
-from attnlab.training.self_check import Findings
 from attnlab.training.state import TrainState, Weights
 from attnlab.training.weights import average_weights, copy_weights, load_weights, saved_buffers, weights_of
 
@@ -48,80 +51,118 @@ class Trainer:
     state: TrainState = field(default_factory=TrainState)
 
     def __post_init__(self) -> None:
-        self.config, self.device = self.task.config, self.model.device
-        train = self.config.train
-        peak = peak_rate(self.config.optimizer, self.config.model.d_model)
-        self.optimizers, self.rate_factors = build_optimizers(self.model, self.config.optimizer, peak)
-        self.has_buffers = bool(saved_buffers(self.model))
+        config = self.config = self.task.config
+        self.device = self.model.device
+        self.selection = config.selection
         self.parameters = list(self.model.parameters())
-        self.scaler = torch.amp.GradScaler(self.device.type, enabled=train.precision == "fp16")
-        is_usual = self.config.model.sublayers == type(self.config.model).sublayers and not self.findings.warnings
-        self.objective = self.processes.wrap(Objective(self.model, self.loss), may_skip_parameters=not is_usual)
-        if train.compile:
+        self.batches = Epochs(self.task, self.splits["train"]).batches
+
+        peak = peak_rate(config.optimizer, config.model.d_model)
+        self.optimizers, self.rate_factors = build_optimizers(self.model, config.optimizer, peak)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=config.train.precision == "fp16")
+        with weights_for_scoring(self.optimizers, self.interrupts):
+            pass  # this ends with `train()`, which a schedule-free optimizer needs before its first step
+
+        # A user's task or optimizer may count its steps in an attribute, and a resumed run needs that too.
+        self.helpers: dict[str, object] = {f"optimizer{index}": one for index, one in enumerate(self.optimizers)}
+        self.helpers["task"] = self.task
+        self.helpers_at_start = read_attributes(self.helpers)
+        self.forward_may_learn = bool(saved_buffers(self.model) or config.plugin_parts)
+
+        has_usual_layers = config.model.sublayers == type(config.model).sublayers and not config.plugin_parts
+        may_skip_parameters = not has_usual_layers or bool(self.findings.warnings)
+        self.objective = self.processes.wrap(Objective(self.model, self.loss), may_skip_parameters)
+        if config.train.compile:
             self.model.compile(dynamic=True)
-        lengths = self.task.lengths(self.splits["train"], training=True)
-        self.batches = lru_cache(maxsize=1)(partial(epoch_batches, lengths, train, self.config.seed))
-        self.selection = self.config.selection
         self.is_silent = False  # True: a compiled model was found to log nothing
+
+    # One step
 
     def step(self) -> None:
         # A step that a signal breaks off is done again, which would update running statistics twice.
-        with self.interrupts.held() if self.has_buffers else nullcontext():
+        with self.interrupts.held() if self.forward_may_learn else nullcontext():
             self._step()
 
     def _step(self) -> None:
-        state, config, processes, started = self.state, self.config, self.processes, time.perf_counter()
+        started = time.perf_counter()
+        state = self.state
+        train = self.config.train
+
         # Seeded anew at each step, so that a resumed run needs no saved random state.
-        seed = random_stream(Stream.DROPOUT, config.seed, state.step, processes.rank).integers(2**63)
+        seed = random_stream(Stream.DROPOUT, self.config.seed, state.step, self.processes.rank).integers(2**63)
         seed_everything(int(seed), self.device)
-        chosen = self.batches(state.epoch)[state.batch : state.batch + config.train.accumulate]
-        shares = [self.shares(indices) for indices in chosen]
-        count = sum(len(batch.targets) for each in shares for batch in each)
+        chosen = self.batches(state.epoch)[state.batch : state.batch + train.accumulate]
+        batches = [self.shares(indices) for indices in chosen]
+        count = sum(len(share.targets) for shares in batches for share in shares)
 
         logbook = Logbook(self.model) if self.will_be_logged(len(chosen)) else None
-        if logbook and (config.train.diagnostics or (config.train.compile and not self.is_silent)):
-            self.look_inside(shares[0][0], logbook)
-
-        for parameter in self.parameters:
-            parameter.grad = None
-        nll, auxiliary_losses = torch.zeros((), device=self.device), []
-        for each in shares:
-            is_idle = processes.rank >= len(each)  # a batch can have fewer examples than there are processes
-            with processes.exchanging(self.objective, now=each is shares[-1]):
-                with autocast(self.device, config.train.precision), logbook.opened() if logbook else nullcontext():
-                    objective, batch_nll, auxiliary = self.objective(
-                        each[0 if is_idle else processes.rank].to(self.device)
-                    )
-                # One division for the whole step: a mean of means would give short batches too much weight.
-                self.scaler.scale(objective * (0 if is_idle else processes.size / count)).backward()
-            nll += 0 if is_idle else batch_nll
-            auxiliary_losses += [] if auxiliary is None else [auxiliary * processes.size]
-        nll = processes.total(nll)
+        if logbook and (train.diagnostics or (train.compile and not self.is_silent)):
+            self.look_inside(batches[0][0], logbook)
+        nll, auxiliary_losses = self.compute_gradients(batches, count, logbook)
 
         with self.interrupts.held():
             state.step += 1
-            state.grad_norm = self.update(logbook)
+            if count:  # without a target there is nothing to learn from
+                state.grad_norm = self.update(logbook)
             state.logged = logbook.means() if logbook else {}
-            state.nll, state.count = state.nll + nll, state.count + count
+            state.nll = state.nll + nll
+            state.count += count
             for loss in auxiliary_losses:
                 state.auxiliary_loss = loss if state.auxiliary_loss is None else state.auxiliary_loss + loss
-            state.tokens += sum(batch.tokens for each in shares for batch in each)
+            state.tokens += sum(share.tokens for shares in batches for share in shares)
             state.batch += len(chosen)
             if state.batch == len(self.batches(state.epoch)):
-                state.epoch, state.batch = state.epoch + 1, 0
+                state.epoch += 1
+                state.batch = 0
             state.seconds += time.perf_counter() - started
 
+    def shares(self, indices: np.ndarray) -> list[Batch]:
+        """A batch, divided among the processes."""
+        parts = np.array_split(indices, min(self.processes.size, len(indices)))
+        return [self.task.collate(self.splits["train"], part, self.state.epoch) for part in parts]
+
+    def compute_gradients(
+        self, batches: list[list[Batch]], count: int, logbook: Logbook | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Of the mean loss over all `count` targets. Returns the summed loss, and the auxiliary losses."""
+        processes = self.processes
+        for parameter in self.parameters:
+            parameter.grad = None
+        nll = torch.zeros((), device=self.device)
+        auxiliary_losses = []
+        batches = [shares for shares in batches if any(len(share.targets) for share in shares)]
+        for shares in batches:
+            # A process that gets no target must still take part, so it repeats another's share with a weight of 0.
+            shares_with_targets = [share for share in shares if len(share.targets)]
+            is_idle = processes.rank >= len(shares_with_targets)
+            batch = shares_with_targets[0 if is_idle else processes.rank].to(self.device)
+            # One division for the whole step: a mean of means would give short batches too much weight.
+            weight = 0 if is_idle else processes.size / count
+            with processes.exchanging(self.objective, now=shares is batches[-1]):
+                with autocast(self.device, self.config.train.precision), logbook.opened() if logbook else nullcontext():
+                    objective, batch_nll, auxiliary = self.objective(batch)
+                self.scaler.scale(objective * weight).backward()
+            if not is_idle:
+                nll += batch_nll
+            if auxiliary is not None:
+                auxiliary_losses.append(auxiliary * processes.size)
+        return processes.total(nll), auxiliary_losses
+
     def update(self, logbook: Logbook | None = None) -> Tensor:
+        """Returns the norm of the gradients."""
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        rate, groups = self.learning_rate, (group for each in self.optimizers for group in each.param_groups)
-        for group, factor in zip(groups, self.rate_factors, strict=True):
+        rate = self.learning_rate
+        for group, factor in zip(groups_of(self.optimizers), self.rate_factors, strict=True):
             group["lr"] = rate * factor
         with measuring_update(self.model, logbook) if logbook and self.config.train.diagnostics else nullcontext():
             norm = clip_gradients(self.parameters, self.config.optimizer.clip)
-            for optimizer in self.optimizers:
-                self.scaler.step(optimizer)  # in fp16, skips the update if a gradient overflowed
-        self.scaler.update()
+            # In fp16 a gradient may overflow. The scaler would skip only its optimizer, but clipping has spoilt all.
+            has_overflowed = self.scaler.is_enabled() and len(self.optimizers) > 1 and not norm.isfinite()
+            if not has_overflowed:
+                for optimizer in self.optimizers:
+                    self.scaler.step(optimizer)
+        self.scaler.update()  # lowers the scale after an overflow
         return norm
 
     def look_inside(self, batch: Batch, logbook: Logbook) -> None:
@@ -149,26 +190,60 @@ class Trainer:
         if (self.logging_is_due or self.device.type == "cpu") and not math.isfinite(state.nll):
             raise Diverged(f"the training loss became {float(state.nll)} by step {state.step}")
 
+    # One validation
+
     def validate(self) -> dict[str, float]:
-        searches = self.config.selection_searches
-        own = self.evaluate("validation", searches).metrics if self.processes.leads else None
+        own = None
+        with weights_for_scoring(self.optimizers, self.interrupts):
+            if self.processes.leads:
+                own = self.evaluate("validation", self.config.selection_searches).metrics
         metrics: dict[str, float] = self.processes.from_leader(own)
         if not math.isfinite(metrics["loss"]):
             raise Diverged(f"the validation loss became {metrics['loss']} at step {self.state.step}")
         return metrics
 
+    def evaluate(self, split: str, searches: bool = True) -> Evaluation:
+        """The weights that the model holds now. Always in fp32, so that a score does not depend on the precision."""
+        decode = self.config.decode if searches else None
+        try:
+            with torch.inference_mode():
+                evaluation = self.task.evaluate(self.model.eval(), self.splits[split], decode)
+        finally:
+            self.model.train()
+        needed = ["loss", self.config.headline_metric, self.selection] if searches else ["loss"]
+        missing = [name for name in needed if name != "last" and name not in evaluation.metrics]
+        if missing:
+            task = self.config.part("task")
+            raise UserError(
+                f"{task.file}, line {task.line}: {task} needs the metric {missing[0]}, which nothing computes. "
+                f'Register it with attnlab.register("metric", "{missing[0]}", better=...).'
+            )
+        return evaluation
+
     def select(self, metrics: dict[str, float]) -> None:
         """Keep the weights of this validation if they are the best so far, or will be averaged."""
-        state, average = self.state, self.config.train.average_last
+        state = self.state
         name = "loss" if self.selection == "last" else self.selection
-        state.latest, sign = metrics[name], -1 if self.config.direction(name) == "lower" else 1
+        sign = -1 if self.config.direction(name) == "lower" else 1
+        state.latest = metrics[name]
         state.since_best += 1
         # On a small split, accuracy often ties. The lower loss then wins.
         if state.best is None or (sign * state.latest, -metrics["loss"]) > (sign * state.best, -state.best_loss):
-            state.best, state.best_loss = state.latest, metrics["loss"]
-            state.best_step, state.since_best = state.step, 0
+            state.best = state.latest
+            state.best_loss = metrics["loss"]
+            state.best_step = state.step
+            state.since_best = 0
+        average = self.config.train.average_last
         if state.since_best == 0 or average > 1 or self.selection == "last":
-            state.kept = [*state.kept, copy_weights(self.model)][-average:]
+            state.kept = [*state.kept, self.present_weights()][-average:]
+
+    def present_weights(self) -> Weights:
+        """A copy of those that a validation would score now."""
+        with weights_for_scoring(self.optimizers, self.interrupts):
+            return copy_weights(self.model)
+
+    def chosen_weights(self) -> Weights:
+        return average_weights(self.state.kept) if self.state.kept else self.present_weights()
 
     def log(self, metrics: dict[str, float]) -> None:
         state = self.state
@@ -178,55 +253,34 @@ class Trainer:
             "seconds": state.seconds,
             "lr": self.learning_rate,
             "grad_norm": float(state.grad_norm),
-            "train_loss": float(state.nll) / state.count,
-        } | {f"validation_{name}": value for name, value in metrics.items()}
+            "train_loss": float(state.nll) / state.count if state.count else math.nan,
+        }
+        line |= {f"validation_{name}": value for name, value in metrics.items()}
         if state.auxiliary_loss is not None:
             line["auxiliary_loss"] = float(state.auxiliary_loss) / state.count
         line |= state.logged
         state.history.append({name: value if math.isfinite(value) else None for name, value in line.items()})
-        state.nll, state.count, state.auxiliary_loss = 0.0, 0, None
+        state.nll = 0.0
+        state.count = 0
+        state.auxiliary_loss = None
 
-    def evaluate(self, split: str, searches: bool = True) -> Evaluation:
-        """Always in fp32, so that a score does not depend on the precision of training."""
-        try:
-            with torch.inference_mode():
-                decode = self.config.decode if searches else None
-                evaluation = self.task.evaluate(self.model.eval(), self.splits[split], decode)
-        finally:
-            self.model.train()
-        for name in {"loss", *([self.config.headline_metric, self.selection] * searches)} - {
-            "last",
-            *evaluation.metrics,
-        }:
-            task = self.config.part("task")
-            raise UserError(
-                f"{task.file}, line {task.line}: {task} needs the metric {name}, which nothing computes. "
-                f'Register it with attnlab.register("metric", "{name}", better=...).'
-            )
-        return evaluation
-
-    def chosen_weights(self) -> Weights:
-        return average_weights(self.state.kept) if self.state.kept else copy_weights(self.model)
-
-    def shares(self, indices: np.ndarray) -> list[Batch]:
-        """A batch, divided among the processes."""
-        parts = np.array_split(indices, min(self.processes.size, len(indices)))
-        return [self.task.collate(self.splits["train"], part, self.state.epoch) for part in parts]
+    # Where the run stands
 
     @cached_property
     def total_steps(self) -> int:
         train = self.config.train
         if train.epochs is None:
             return train.max_steps or 0
-        varies = train.batch_tokens and not train.bucketing  # otherwise every epoch has as many batches
-        return sum(
-            math.ceil(len(self.batches(epoch if varies else 0)) / train.accumulate) for epoch in range(train.epochs)
-        )
+        if train.batch_tokens and not train.bucketing:  # only then do the epochs differ in their number of batches
+            return sum(math.ceil(len(self.batches(epoch)) / train.accumulate) for epoch in range(train.epochs))
+        return train.epochs * math.ceil(len(self.batches(0)) / train.accumulate)
 
     @property
     def epochs_done(self) -> float:
         state = self.state
-        return state.epoch + (state.batch / len(self.batches(state.epoch)) if state.batch else 0)
+        if state.batch == 0:
+            return state.epoch
+        return state.epoch + state.batch / len(self.batches(state.epoch))
 
     @property
     def learning_rate(self) -> float:
@@ -235,7 +289,8 @@ class Trainer:
     @property
     def is_finished(self) -> bool:
         patience = self.config.train.patience
-        return self.state.step >= self.total_steps or bool(patience and self.state.since_best >= patience)
+        stops_early = patience is not None and self.state.since_best >= patience
+        return self.state.step >= self.total_steps or stops_early
 
     @property
     def logging_is_due(self) -> bool:
@@ -247,26 +302,33 @@ class Trainer:
 
     def will_be_logged(self, batches: int) -> bool:
         """Asked before a step of so many batches."""
-        step, ends_epoch = self.state.step + 1, self.state.batch + batches == len(self.batches(self.state.epoch))
+        step = self.state.step + 1
+        ends_epoch = self.state.batch + batches == len(self.batches(self.state.epoch))
         return step % self.config.train.log_every == 0 or self._validates_after(step, ends_epoch)
 
     def _validates_after(self, step: int, ends_epoch: bool) -> bool:
         train = self.config.train
         if train.eval_every is None and train.epochs:
             return ends_epoch
-        return step % (train.eval_every or math.ceil(self.total_steps / 10) or 1) == 0 or step == self.total_steps
+        every = train.eval_every or max(1, math.ceil(self.total_steps / 10))
+        return step % every == 0 or step == self.total_steps
+
+    # Saving and resuming
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "weights": weights_of(self.model),
-            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "optimizers": [without_numpy(optimizer.state_dict()) for optimizer in self.optimizers],
+            "attributes": changed_attributes(self.helpers, self.helpers_at_start),
             "scaler": self.scaler.state_dict(),
-            "state": dict(vars(self.state)),
+            "state": without_numpy(vars(self.state)),
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         load_weights(self.model, saved["weights"])
-        for optimizer, each in zip(self.optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(each)
+        for optimizer, optimizer_state in zip(self.optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(with_numpy(optimizer_state))
+        if "attributes" in saved:  # format 1 may have none
+            load_attributes(self.helpers, self.helpers_at_start, saved["attributes"], self.device)
         self.scaler.load_state_dict(saved["scaler"])
-        self.state = TrainState(**saved["state"])
+        self.state = TrainState(**with_numpy(saved["state"]))

@@ -1,11 +1,21 @@
-"""Parameters and buffers by name, with a tied matrix once: copying, averaging, and starting from another model's."""
-
-from typing import Any
+"""All that a model has learnt, by name, with a tied matrix once: parameters, buffers and changed attributes."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+from attnlab.model.base import Model
+from attnlab.tasks.base import Task
+from attnlab.training.attributes import changed_attributes, is_attribute, load_attributes, read_attributes
+from attnlab.training.machine import CPU, seed_everything
 from attnlab.training.state import Weights
+
+
+def new_model(task: Task, seed: int, device: torch.device = CPU) -> Model:
+    """It is built on the CPU, so that a seed gives the same model on every device."""
+    seed_everything(seed, CPU)
+    model = task.build_model().to(device)
+    vars(model)["attributes_at_start"] = read_attributes(dict(model.named_modules()))
+    return model
 
 
 def saved_buffers(model: nn.Module) -> Weights:
@@ -17,7 +27,10 @@ def saved_buffers(model: nn.Module) -> Weights:
 def weights_of(model: nn.Module, copy: bool = False) -> Weights:
     """On the CPU. Without `copy` they may be the model's own tensors, which costs no memory."""
     tensors = dict(model.named_parameters()) | saved_buffers(model)
-    return {name: each.detach().to("cpu", copy=copy).contiguous() for name, each in tensors.items()}
+    weights = {name: tensor.detach().to("cpu", copy=copy).contiguous() for name, tensor in tensors.items()}
+    if "attributes_at_start" in vars(model):
+        weights |= changed_attributes(dict(model.named_modules()), vars(model)["attributes_at_start"])
+    return weights
 
 
 def copy_weights(model: nn.Module) -> Weights:
@@ -25,50 +38,43 @@ def copy_weights(model: nn.Module) -> Weights:
 
 
 def average_weights(kept: list[Weights]) -> Weights:
-    """Whole numbers, such as a count of batches, are the last ones."""
-    return {
-        name: torch.stack([weights[name] for weights in kept]).mean(dim=0) if last.is_floating_point() else last
-        for name, last in kept[-1].items()
-    }
+    """Attributes and whole numbers, such as a count of batches, are the last ones."""
+    average = dict(kept[-1])
+    for name, last in kept[-1].items():
+        if last.is_floating_point() and not is_attribute(name):
+            average[name] = torch.stack([weights[name] for weights in kept]).mean(dim=0)
+    return average
 
 
 @torch.no_grad()
 def load_weights(model: nn.Module, weights: Weights) -> None:
-    """Raises ValueError unless they fit exactly. Only buffers may be missing, since the first release saved none."""
-    buffers = {name: each for name, each in saved_buffers(model).items() if name in weights}
+    """Raises ValueError unless they fit exactly. Only buffers may be missing, since format 1 may have none."""
+    tensors = {name: tensor for name, tensor in weights.items() if not is_attribute(name)}
+    buffers = {name: buffer for name, buffer in saved_buffers(model).items() if name in tensors}
     own = dict(model.named_parameters()) | buffers
-    for name in sorted(own.keys() | weights.keys()):
-        if name not in own or name not in weights or own[name].shape != weights[name].shape:
+    for name in sorted(own.keys() | tensors.keys()):
+        if name not in own or name not in tensors or own[name].shape != tensors[name].shape:
             raise ValueError(f"the parameter {name} does not match")
-        own[name].copy_(weights[name])
-
-
-def loose_state(model: nn.Module) -> dict[tuple[str, str], Any]:
-    """A copy of what else a module may change as it trains: its buffers, and attributes that are numbers or tensors."""
-    return {
-        (path, name): each.detach().to("cpu", copy=True) if isinstance(each, Tensor) else each
-        for path, module in model.named_modules()
-        for name, each in (*vars(module).items(), *module.named_buffers(recurse=False))
-        if isinstance(each, int | float | Tensor) and name != "training"
-    }
-
-
-def set_loose_state(model: nn.Module, state: dict[tuple[str, str], Any]) -> None:
-    """For a model on the CPU."""
-    modules = dict(model.named_modules())
-    for (path, name), each in state.items():
-        setattr(modules[path], name, each.clone() if isinstance(each, Tensor) else each)
+        own[name].copy_(tensors[name])
+    if "attributes_at_start" in vars(model):
+        device = next(model.parameters()).device
+        load_attributes(dict(model.named_modules()), vars(model)["attributes_at_start"], weights, device)
 
 
 def adapted_weights(model: nn.Module, parent: Weights, keep_head: bool) -> Weights:
     """The parent's weights for a model of the same shape, perhaps with another task or length."""
     weights = copy_weights(model)
     for name, own in weights.items():
-        if (name == "cls" and name not in parent) or (name.startswith("head.") and not keep_head):
+        is_new = (name == "cls" and name not in parent) or (name.startswith("head.") and not keep_head)
+        if is_new:
             continue
         if name not in parent:
             raise ValueError(f"the parameter {name} is missing")
         weights[name] = parent[name]
         if ".positions." in name and own.shape != parent[name].shape:  # new positions start as the last one
             weights[name] = parent[name][torch.arange(len(own)).clamp(max=len(parent[name]) - 1)]
+    modules = dict(model.named_modules())
+    for name, tensor in parent.items():
+        if is_attribute(name) and name.rpartition(".")[0] in modules:
+            weights[name] = tensor
     return weights

@@ -1,109 +1,192 @@
-"""The self-check: wrong model code must not give a quiet result.
+"""The self-check: the model that is scored must be the model that the user wrote, trained and saved.
 
-It runs before training, with random weights, because a gate that starts at zero hides what is behind it. It runs again
-on the trained weights. It works on a copy on the CPU, and leaves every random stream as it was.
+It runs before training, with random weights, and again on the trained weights. It works on copies, and leaves every
+random stream as it was. A fault refuses the run. With `model.check=false`, the run keeps it as a warning instead.
 """
 
+import copy
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 
 from attnlab.data.tokens import Split
 from attnlab.errors import UserError
 from attnlab.model.base import Model
 from attnlab.tasks.base import Task
+from attnlab.tasks.batch import Batch
+from attnlab.training.findings import Findings
 from attnlab.training.machine import CPU, random_state_kept, seed_everything
-from attnlab.training.objective import Objective
+from attnlab.training.self_check import gradients, repeats
+from attnlab.training.self_check.options import unread_options
 from attnlab.training.self_check.outputs import Experiments
-from attnlab.training.weights import copy_weights, load_weights, loose_state, set_loose_state
+from attnlab.training.self_check.probe import Probe, listed
+from attnlab.training.self_check.rehearsal import REMEDY, rehearse
+from attnlab.training.self_check.sample import randomise, small_batch
+from attnlab.training.self_check.variables import Variables
+from attnlab.training.weights import load_weights, new_model, weights_of
+
+__all__ = ["Findings", "Probe", "check_cache", "check_trained", "check_untrained"]
 
 log = logging.getLogger("attnlab")
 
-
-@dataclass
-class Findings:
-    """Messages, which the run keeps."""
-
-    future: list[str] = field(default_factory=list)  # only with model.check=false
-    cache: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def messages(self) -> list[str]:
-        return [*self.future, *self.cache, *self.warnings]
+WAY_PAST = "To train it anyway, add model.check=false."
 
 
 def check_untrained(task: Task, split: Split, quiet: bool = False) -> Findings:
     findings = Findings()
-    with _copy(task) as model:
-        Experiments(task, model).try_out()
-        idle = _without_gradient(task, model, split)
-        _randomise(model)
-        _examine(Experiments(task, model), findings, thorough=True)
-        # Behind a closed gate, or in an expert that this batch does not choose, a gradient is missing only for now.
-        idle = [name for name in _without_gradient(task, model, split) if name in idle] if idle else []
-    if idle:
-        more = f" and {len(idle) - 3} more" * (len(idle) > 3)
-        _keep(findings.warnings, f"No gradient reaches {', '.join(idle[:3])}{more}, so training cannot use it.")
+    for key, part in unread_options(task.config):
+        fault = f"{key} would have no effect, because {part} in {part.file.name} never reads it."
+        _refuse(task, findings, f"{fault} Read it in your code, or leave it out of the command.")
+
+    with _without_traces(task) as shared:
+        task = copy.copy(task)
+        batch = small_batch(task, split)
+        model = new_model(task, task.config.seed)
+        experiments = Experiments(task, model)
+        experiments.probe.try_out(experiments.whole)
+        variables = experiments.probe.variables
+
+        _check_registered(task, model, batch, findings)
+        idle_at_start = gradients.without_gradient(task, model, batch)
+        training_changes_variables = bool(variables.changed())
+        variables.restore()
+
+        randomise(model)
+        _refuse(task, findings, repeats.score_is_not_repeatable(task, model, batch))
+        _refuse(task, findings, repeats.pass_sets_the_seed(task, model, batch))
+        _check_hooks(experiments, findings)
+        _check_outputs(experiments, findings, thorough=True)
+        if idle_at_start:
+            _check_idle(task, model, batch, idle_at_start, findings)
+        del model, experiments, variables  # to free their memory
+
+        _refuse(task, findings, repeats.seed_does_not_decide(task, batch, shared))
+        if not task.config.part("task").is_builtin:
+            _refuse(task, findings, repeats.batch_is_not_repeatable(task, split))
+        # attnlab's own optimizers and tasks have tests of their own, so a run without a plugin can save this time.
+        if task.config.model.check and (task.config.plugin_parts or training_changes_variables):
+            _refuse(task, findings, rehearse(task, split, batch, shared))
     if not quiet:
         _say(findings.messages)
     return findings
 
 
-def check_trained(task: Task, trained: Model, findings: Findings) -> None:
+def check_trained(task: Task, split: Split, trained: Model, findings: Findings) -> None:
+    """Some faults show only after many steps."""
     known = findings.messages
-    with _copy(task, trained) as model:
-        _examine(Experiments(task, model), findings, thorough=False)
-    _say([each for each in findings.messages if each not in known])
-    trained.uses_cache = not findings.cache
+    with _without_traces(task, trained.device):
+        where = repeats.loading_changes(task, trained, small_batch(task, split))
+        if where:
+            _refuse(task, findings, f"The saved model would differ from the trained one in {where}. {REMEDY}")
+        _check_outputs(Experiments(task, _copy(task, trained)), findings, thorough=False)
+    _say([message for message in findings.messages if message not in known])
+    if findings.cache:
+        trained.uses_cache = False
 
 
 def check_cache(task: Task, loaded: Model, recorded: list[str]) -> list[str]:
     """For a run that is opened again, perhaps under edited code. Returns the notices."""
-    notices = list(recorded)
-    if not notices and loaded.causal:
-        with _copy(task, loaded) as model:
-            notices += filter(None, [_cache_notice(Experiments(task, model))])
-    loaded.uses_cache = not notices
-    return notices
+    findings = Findings(cache=list(recorded))
+    if loaded.causal and not recorded:
+        with _without_traces(task):
+            _check_cache(Experiments(task, _copy(task, loaded)), findings)
+    if findings.cache:
+        loaded.uses_cache = False
+    return findings.cache
 
 
-def _examine(experiments: Experiments, findings: Findings, thorough: bool) -> None:
-    config, causal = experiments.task.config, experiments.model.causal
-    if hook := thorough and experiments.ignored_hook():
-        raise UserError(
-            f"The `{hook}` hook of model.pe={config.model.pe} has no effect with model.attention="
-            f"{config.model.attention} and model.sublayers={config.model.sublayers}. Make the attention use it, "
-            "or choose another model.pe."
-        )
-    if module := causal and not findings.future and experiments.sees_the_future(thorough):
-        fault = f"{module} sees the future: its output at one position changes when a later token changes."
-        if config.model.check:
-            raise UserError(
-                f"{fault} The model could read the answers, so its scores would mean nothing. "
-                "Use only earlier positions when `causal` is true. To train it anyway, add model.check=false."
-            )
-        _keep(findings.future, f"{fault} The run's scores are not valid.")
-    if notice := causal and not findings.cache and _cache_notice(experiments):
-        _keep(findings.cache, notice)
-    if module := not findings.future and experiments.depends_on_padding():
+def _check_registered(task: Task, model: Model, batch: Batch, findings: Findings) -> None:
+    names = gradients.unregistered_tensors(task, model, batch)
+    if names:
         fault = (
-            f"The output of {module} changes with padding, so the result for a text depends on the other texts in its "
-            "batch."
+            f"The model uses {listed(names)}, which would be neither trained nor saved "
+            f"({repeats.users_parts(task)}). Make each an nn.Parameter in the constructor of a module, "
+            "and keep modules in an nn.ModuleList or an nn.ModuleDict."
         )
-        _keep(findings.warnings, f"{fault} Use `context.padding_mask` to leave padding out.")
+        _refuse(task, findings, fault)
 
 
-def _cache_notice(experiments: Experiments) -> str | None:
+def _check_idle(task: Task, model: Model, batch: Batch, idle_at_start: list[str], findings: Findings) -> None:
+    """Behind a closed gate, or in an expert that this batch does not choose, a gradient is missing only for now."""
+    idle = [name for name in gradients.without_gradient(task, model, batch) if name in idle_at_start]
+    used = gradients.taking_part(task, model, batch, idle)
+    if used:
+        fault = (
+            f"No gradient reaches {listed(used)}, although the output depends on it, so it would keep its starting "
+            "value. Look for `detach`, `item`, `round` or a comparison. If it should not be trained, "
+            "give it `requires_grad=False`."
+        )
+        _refuse(task, findings, fault)
+    elif idle:
+        _keep(findings.warnings, f"No gradient reaches {listed(idle)}, because the output does not depend on it.")
+
+
+def _check_hooks(experiments: Experiments, findings: Findings) -> None:
+    hook = experiments.ignored_hook()
+    if hook:
+        model = experiments.task.config.model
+        fault = (
+            f"The `{hook}` hook of model.pe={model.pe} has no effect with model.attention={model.attention} and "
+            f"model.sublayers={model.sublayers}. Make the attention use it, or choose another model.pe."
+        )
+        _refuse(experiments.task, findings, fault)
+
+
+def _check_outputs(experiments: Experiments, findings: Findings, thorough: bool) -> None:
+    task = experiments.task
+    if experiments.model.causal:
+        _check_future(experiments, findings, thorough)
+        _check_cache(experiments, findings)
+    if findings.future:  # padding comes later in a text, so it would be the same fault again
+        return
+    module = experiments.depends_on_padding()
+    if module:
+        fault = (
+            f"The output of {module} changes with padding, so a text's score would depend on the other texts in its "
+            "batch. Use `context.padding_mask` to leave padding out, and do not use the length of the batch."
+        )
+        _refuse(task, findings, fault)
+    module = experiments.depends_on_other_texts()
+    if module:
+        fault = (
+            f"In scoring, the output of {module} for one text changes with the other texts in its batch. "
+            "Treat each text alone unless `self.training` is true."
+        )
+        _refuse(task, findings, fault)
+
+
+def _check_future(experiments: Experiments, findings: Findings, thorough: bool) -> None:
+    module = None if findings.future else experiments.sees_the_future(thorough)
+    if not module:
+        return
+    fault = f"{module} sees the future: its output at one position changes when a later token changes."
+    if experiments.task.config.model.check:
+        raise UserError(
+            f"{fault} The model could read the answers, so its scores would mean nothing. "
+            f"Use only earlier positions when `causal` is true. {WAY_PAST}"
+        )
+    findings.future.append(f"{fault} The run's scores are not valid.")
+
+
+def _check_cache(experiments: Experiments, findings: Findings) -> None:
+    if findings.cache or not experiments.model.uses_cache:
+        return
     module = experiments.differs_with_cache()
-    return module and (
-        f"Cached decoding differs from the full pass in {module}, so this model decodes without the cache. "
-        "That is correct, but slower. To use the cache, keep earlier inputs in `context.cache`."
-    )
+    if module:
+        findings.cache.append(
+            f"Cached decoding differs from the full pass in {module}, so this model decodes without the cache. "
+            "That is correct, but slower. To use the cache, keep earlier inputs in `context.cache`."
+        )
+
+
+def _refuse(task: Task, findings: Findings, fault: str | None) -> None:
+    if fault is None:
+        return
+    if task.config.model.check:
+        raise UserError(f"{fault} {WAY_PAST}")
+    _keep(findings.warnings, fault)
 
 
 def _keep(kept: list[str], message: str) -> None:
@@ -116,39 +199,20 @@ def _say(messages: list[str]) -> None:
         log.warning(message)
 
 
+def _copy(task: Task, original: Model) -> Model:
+    """On the CPU."""
+    model = new_model(task, task.config.seed)
+    load_weights(model, weights_of(original))
+    return model
+
+
 @contextmanager
-def _copy(task: Task, original: Model | None = None) -> Iterator[Model]:
-    with random_state_kept(), torch.inference_mode(False):
-        seed_everything(0, CPU)
-        model = task.build_model()
-        if original is not None:
-            load_weights(model, copy_weights(original))
-            set_loose_state(model, loose_state(original))
-        yield model
-
-
-@torch.no_grad()
-def _randomise(model: Model) -> None:
-    for name, parameter in model.named_parameters():
-        if not parameter.is_floating_point() or not parameter.numel():
-            continue
-        if parameter.squeeze().ndim > 1:
-            parameter.normal_(std=parameter[0].numel() ** -0.5)
-        elif name.endswith(".bias"):
-            parameter.normal_(std=0.1)
-        else:  # a gate, a gain or a rate of decay, for which any number between 0 and 1 is valid
-            parameter.uniform_(0.3, 0.9)
-
-
-def _without_gradient(task: Task, model: Model, split: Split) -> list[str]:
-    lengths = task.lengths(split, training=True)
-    examples = np.arange(min(len(lengths), max(1, 256 // max(1, int(lengths[:16].max()))), 16))
-    model.zero_grad()
-    with torch.enable_grad():
-        Objective(model.train(), task.loss)(task.collate(split, examples, 0))[0].backward()
-    return [
-        name.replace(".sublayer", "")
-        for name, each in model.named_parameters()
-        # A bias on the keys shifts all of a query's scores alike, so its gradient is zero by right.
-        if each.requires_grad and (each.grad is None or not (each.grad.any() or name.endswith("key.bias")))
-    ]
+def _without_traces(task: Task, device: torch.device = CPU) -> Iterator[Variables]:
+    """The random streams, the task, and the class attributes and globals of the user's parts, stay as they are."""
+    shared = Variables({part.name: part.definition for part in task.config.plugin_parts} | {"task": task})
+    try:
+        with random_state_kept(device), torch.inference_mode(False):
+            seed_everything(0, CPU)
+            yield shared
+    finally:
+        shared.restore()

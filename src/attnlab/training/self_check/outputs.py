@@ -1,186 +1,152 @@
-"""The self-check's experiments. Each runs a model in two ways that must agree, and names the module that differs."""
+"""What an output must not depend on: later tokens, the cache, padding, and the other texts of its batch.
 
-from collections import defaultdict
+Each experiment runs the model on random tokens in two ways that must agree, and names the module that differs.
+"""
+
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from attnlab.errors import UserError
 from attnlab.model.base import PADDING, Model
 from attnlab.model.inspection import count_parameters
-from attnlab.model.layers import Residual, Stack
-from attnlab.runs.plugins import users_traceback
+from attnlab.model.positions import Positions
 from attnlab.tasks.base import Task
-from attnlab.training.machine import CPU, seed_everything
-from attnlab.training.weights import loose_state, set_loose_state
+from attnlab.training.self_check.probe import Pass, Probe, Region, differ
 
 LONGEST = 256  # tokens per input
 WORK = 1e9  # parameters times tokens, for the thorough search for a leak
-# As a share of the largest value. Equal shapes round alike, so the test for a leak can be the stricter one.
-LEAK, ROUNDING = 5e-5, 2e-3
-
-Trace = dict[str, Tensor]  # each watched module's output, in the order in which they ran
+# As a share of the largest value. Equal shapes round alike, so the test for a leak can be the strictest.
+LEAK = 5e-5
+OTHER_LENGTH = 5e-4
+CACHE = 2e-3
+ALL = slice(None)
 
 
 class Experiments:
     def __init__(self, task: Task, model: Model) -> None:
-        self.task, self.model = task, model
+        self.task = task
+        self.model = model
+        self.probe = Probe(task, model)
         self.length = min(max(task.max_length, 2), LONGEST)
         self.source: tuple[Tensor, ...] = (self.tokens(),) if task.has_source else ()
-        self.target, self.state = self.tokens(), loose_state(model)
+        self.target = self.tokens()
+        self.whole = self.probe.forward(*self.source, self.target)
 
     def tokens(self) -> Tensor:
         return torch.randint(PADDING + 1, self.task.tokenizer.size, (2, self.length))
 
-    def try_out(self) -> None:
-        """A wrong signature or a wrong result fails inside attnlab, so the traceback would not show the user's file."""
-        try:
-            self.trace(partial(self.model, *self.source, self.target))
-        except UserError:
-            raise
-        except Exception as error:
-            if not self.task.config.plugin_parts or users_traceback(error):
-                raise
-            raise UserError(f"{self.running} failed. {type(error).__name__}: {error}") from error
+    def other_tokens(self, tokens: Tensor) -> Tensor:
+        """Each is another than before, and none is padding."""
+        size = self.task.tokenizer.size
+        if size <= 2:
+            return tokens
+        return (tokens + torch.randint(size - 2, tokens.shape)) % (size - 1) + 1
 
     def sees_the_future(self, thorough: bool) -> str | None:
         """Change one text from some position on. In training mode too, where a batch norm reads every position."""
-        length, size = self.length, self.task.tokenizer.size
-        cuts = [*dict.fromkeys(each for each in (1, length - 1, length // 2, 3, *range(length)) if 0 < each < length)]
-        affordable = max(4, int(WORK / (count_parameters(self.model) * length)))
-        others = (self.target[0] + torch.randint(size - 2, (length,))) % (size - 1) + 1 if size > 2 else self.target[0]
-        for training, count in ((False, affordable if thorough else 4), (True, 4)):
-            before = self.trace(partial(self.model, *self.source, self.target), training)
+        length = self.length
+        likeliest_first = dict.fromkeys([1, length - 1, length // 2, 3, *range(length)])
+        cuts = [cut for cut in likeliest_first if 0 < cut < length]
+        affordable = max(4, int(WORK / (count_parameters(self.model) * length))) if thorough else 4
+        others = self.other_tokens(self.target[0])
+        for training, count in ((False, affordable), (True, 4)):
+            before = self.probe.run(self.whole, training)
             for cut in cuts[:count]:
-                changed = self.target.clone()
-                changed[0, cut:] = others[cut:]
-                after = self.trace(partial(self.model, *self.source, changed), training)
-                if module := _first_difference(before, after, (0, slice(cut)), LEAK):
-                    return module
+                target = self.target.clone()
+                target[0, cut:] = others[cut:]
+                changed = self.probe.forward(*self.source, target)
+                earlier = (0, slice(cut))
+                if differ(before, self.probe.run(changed, training), earlier, LEAK):
+                    return self.probe.culprit(self.whole, changed, earlier, LEAK, training)
         return None
 
     def differs_with_cache(self) -> str | None:
         """Read a prompt, swap the two texts as beam search might, and go on token by token."""
-        swap, whole = torch.tensor([1, 0]), self.trace(partial(self.model, *self.source, self.target))
-
-        def in_steps(prompt: int, end: int) -> Tensor:
-            state = self.model.start(*(each[swap] for each in self.source))
-            first = self.model.step(self.target[swap, :prompt], state)
-            state.select(swap)
-            rest = [self.model.step(self.target[:, [index]], state) for index in range(prompt, end)]
-            return torch.cat([first[swap], *rest], dim=1)
-
+        expected = self.probe.run(self.whole)
         for prompt in dict.fromkeys((1, max(1, self.length - 4))):
             end = min(prompt + 6, self.length)
+            region = (ALL, slice(end))
+            swapping = partial(self._in_steps, prompt, end, torch.tensor([1, 0]))
             try:
-                steps = self.trace(partial(in_steps, prompt, end), first_rows=swap)
+                if differ(expected, self.probe.run(swapping), region, CACHE):
+                    in_order = partial(self._in_steps, prompt, end, torch.tensor([0, 1]))
+                    return self.probe.culprit(self.whole, in_order, region, CACHE)
             except Exception as error:  # such as a convolution that is wider than the one token it gets
-                return f"{self.running} (it raises {type(error).__name__})"
-            decoder = {name: each for name, each in whole.items() if not name.startswith("encoder")}
-            if module := _first_difference(decoder, steps, (slice(None), slice(end)), ROUNDING):
-                return module
+                return f"{self._failing_module(swapping)} (it raises {type(error).__name__})"
         return None
 
     def depends_on_padding(self) -> str | None:
-        """Padding at the end of a causal model's own text is in the future, so this is for encoders."""
-        if self.model.causal and not self.source:
-            return None
-        text, *rest = (*self.source, self.target)
-        real = max(1, self.length // 2)
-        padded = text.masked_fill(torch.arange(self.length) >= real, PADDING)
-        with_padding = self.trace(partial(self.model, padded, *rest))
-        try:
-            alone = self.trace(partial(self.model, text[:, :real], *rest))
-        except Exception as error:
-            return f"{self.running} (it raises {type(error).__name__} on a shorter text)"
-        return _first_difference(alone, with_padding, (slice(None), slice(real)), ROUNDING)
+        """A text alone, and the same text filled up with padding. The source and the target are tried in turn."""
+        inputs = (*self.source, self.target)
+        for index, text in enumerate(inputs):
+            for real in dict.fromkeys((max(1, self.length // 2), min(5, self.length - 1))):
+                padded = text.masked_fill(torch.arange(self.length) >= real, PADDING)
+                alone = self.probe.forward(*inputs[:index], text[:, :real], *inputs[index + 1 :])
+                filled = self.probe.forward(*inputs[:index], padded, *inputs[index + 1 :])
+                try:
+                    self.probe.run(alone)
+                except Exception:  # a model that needs one fixed length fails openly on another, and scores nothing
+                    continue
+                module = self._difference(alone, filled, (ALL, slice(real)), OTHER_LENGTH)
+                if module:
+                    return module
+        return None
+
+    def depends_on_other_texts(self) -> str | None:
+        """In scoring only. In training, a batch norm may look at the whole batch."""
+        for row in (0, 1):
+            inputs = [tokens.clone() for tokens in (*self.source, self.target)]
+            for tokens in inputs:
+                tokens[1 - row] = self.other_tokens(tokens[1 - row])
+            module = self._difference(self.whole, self.probe.forward(*inputs), (row,), OTHER_LENGTH)
+            if module:
+                return module
+        return None
 
     def ignored_hook(self) -> str | None:
-        """A hook has an effect if spoiling what it returns spoils the output."""
-        scheme = self.task.config.part("model.pe")
-        schemes = [each for stack in self.model.modules() if isinstance(stack, Stack) for each in stack.positions]
-        for hook in (each for each in ("rotate", "bias") if schemes and scheme.overrides(each)):
-            returned: list[Tensor | None] = []
-
-            def spoilt(original: Callable[..., Tensor | None], *arguments: Tensor) -> Tensor | None:
-                returned.append(value := original(*arguments))  # noqa: B023
-                return None if value is None else value + torch.randn(value.shape)
-
-            run = partial(self.model, *self.source, self.target)
-            before = self.trace(run)
-            for each in schemes:
-                setattr(each, hook, partial(spoilt, getattr(each, hook)))
-            after = self.trace(run)
-            for each in schemes:
-                delattr(each, hook)
-            is_offered = not returned or any(each is not None for each in returned)
-            if is_offered and not _first_difference(before, after, (), 0):
+        """A hook of a position scheme has an effect if spoiling what it returns spoils the output."""
+        schemes = [module for module in self.model.modules() if isinstance(module, Positions)]
+        for hook in ("rotate", "bias"):
+            having = [scheme for scheme in schemes if getattr(type(scheme), hook) is not getattr(Positions, hook)]
+            if having and self._has_no_effect(hook, having):
                 return hook
         return None
 
-    @torch.no_grad()
-    def trace(self, run: Callable[[], Tensor], training: bool = False, first_rows: Tensor | None = None) -> Trace:
-        """With the same random numbers and the same state each time. A module's outputs are joined along time."""
-        outputs: dict[str, list[Tensor]] = defaultdict(list)
-        self.running = "the model"
+    def _has_no_effect(self, hook: str, schemes: list[Positions]) -> bool:
+        returned: list[Tensor | None] = []
 
-        def enter(name: str, *_: Any) -> None:
-            self.running = name
+        def spoilt(original: Callable[..., Tensor | None], *arguments: Tensor) -> Tensor | None:
+            value = original(*arguments)
+            returned.append(value)
+            return None if value is None else value + torch.randn(value.shape)
 
-        def keep(name: str, module: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> None:
-            if not isinstance(output, Tensor) or output.shape != inputs[0].shape:
-                got = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-                raise UserError(
-                    f"{name} got the shape {tuple(inputs[0].shape)} and returned {got}. They must be equal."
-                )
-            outputs[name].append(output[first_rows] if first_rows is not None and not outputs[name] else output.clone())
+        def spoilt_pass() -> Tensor:
+            for scheme in schemes:  # the probe undoes this after the pass
+                setattr(scheme, hook, partial(spoilt, getattr(scheme, hook)))
+            return self.whole()
 
-        hooks = []
-        for name, module in self._watched().items():
-            hooks += [module.register_forward_pre_hook(partial(enter, name))]
-            hooks += [module.register_forward_hook(partial(keep, name))]
-        try:
-            seed_everything(0, CPU)
-            for module in self.model.train(training).modules():
-                if isinstance(module, nn.Dropout):  # in an expert, later tokens would shift the masks of earlier ones
-                    module.eval()
-            outputs["the model"] = [run()]
-        finally:
-            for hook in hooks:
-                hook.remove()
-            set_loose_state(self.model, self.state)
-        return {name: torch.cat(each, dim=1) for name, each in outputs.items()}
+        has_effect = differ(self.probe.run(self.whole), self.probe.run(spoilt_pass))
+        declines = bool(returned) and all(value is None for value in returned)
+        return not has_effect and not declines
 
-    def _watched(self) -> dict[str, nn.Module]:
-        """The modules that take and return (B, T, D), by their names in messages."""
-        config, watched = self.task.config, {}
-        plugins = [part for part in config.plugin_parts if part.key.startswith("model.") and part.key != "model.init"]
+    def _in_steps(self, prompt: int, end: int, order: Tensor) -> Tensor:
+        state = self.model.start(*(source[order] for source in self.source))
+        pieces = [self.probe.outputs(self.model.step(self.target[order, :prompt], state))[order]]
+        state.select(order)
+        for index in range(prompt, end):
+            self.probe.calls.clear()
+            pieces.append(self.probe.outputs(self.model.step(self.target[:, [index]], state)))
+        return torch.cat(pieces, dim=1)
 
-        def watch(path: str, module: nn.Module, kind: nn.Module, keys: tuple[str, ...] = ()) -> None:
-            own = [part for part in plugins if part.key in keys or part.definition is type(kind)]
-            where = "".join(f", {part} in {part.file.name}" for part in own)
-            watched[f"{path} ({type(kind).__name__}{where})"] = module
+    def _difference(self, one: Pass, other: Pass, region: Region, tolerance: float) -> str | None:
+        if differ(self.probe.run(one), self.probe.run(other), region, tolerance):
+            return self.probe.culprit(one, other, region, tolerance)
+        return None
 
-        for path, module in self.model.named_modules():
-            if isinstance(module, Stack):  # its dropout comes right after the `embed` hook
-                watch(f"{path}.positions", module.dropout, module.positions[0])
-            if isinstance(module, Stack | Residual):
-                watch(f"{path}.norm", module.norm, module.norm, ("model.norm_type",))
-            if isinstance(module, Residual):
-                attends = getattr(module.sublayer, "attends", False)
-                inside = ("model.attention", "model.pe") if attends else ("model.activation",)
-                watch(path, module.sublayer, module.sublayer, inside)
-        return watched
-
-
-def _first_difference(one: Trace, other: Trace, part: tuple[Any, ...], tolerance: float) -> str | None:
-    """Within the given part of each output. A classifier's last output has no time axis."""
-    for name in (each for each in one if each in other):
-        a, b = (each[name][part] if each[name].ndim == 3 else each[name] for each in (one, other))
-        scale = float(a.nan_to_num(0, 0, 0).abs().max())
-        if not torch.allclose(a, b, rtol=0, atol=tolerance * scale, equal_nan=True):
-            return name
-    return None
+    def _failing_module(self, failing: Pass) -> str:
+        with suppress(Exception):
+            self.probe.trace(failing)
+        return self.probe.failed_module()
