@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from attnlab.runs import plugins
+from attnlab.source import rebinding
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -49,6 +50,12 @@ def plugins_of_this_test_only(monkeypatch):
     monkeypatch.setattr("attnlab.job.plan.refuse_other_patches", lambda: None)
     yield
     plugins.activate(())
+    for patch in plugins._process.patches:  # a user would restart Python
+        for change in patch.rebound:
+            delattr(change.owner, change.name)
+            if change.name in rebinding._originals[change.owner]:
+                setattr(change.owner, change.name, rebinding._originals[change.owner][change.name])
+    plugins._process.patches.clear()
 
 
 @pytest.fixture(autouse=True, scope="session")

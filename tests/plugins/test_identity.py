@@ -73,6 +73,7 @@ def script(code, *arguments, source=ROOT / "src"):
         ("loss = MeanError('l1')", "loss = MeanError('l2')", False),
         ("raise KeyError('a')", "raise KeyError('b')", True),
         ("print(steer('a'))", "print(steer('b'))", False),
+        ("def cut_notice(n):\n    return f'{n} were cut'", "def cut_notice(n):\n    return f'Cut: {n}'", True),
         ("torch.einsum('ij->i', x)", "torch.einsum('ij->j', x)", False),
     ],
 )
@@ -96,21 +97,33 @@ def test_a_plugin_and_its_imports_count_only_in_the_runs_that_use_it(idea, plugi
 
 
 @pytest.mark.slow
-def test_a_plugin_that_patches_or_registers_nothing_counts_always_and_is_undone(plugin, plan, train):
+def test_a_plugin_that_patches_or_registers_nothing_counts_always_and_leaves_the_caller_alone(plugin, plan, train):
     plain, original = train(), attention.attention
     assert plan(plugin("UNUSED = 1")).identity.id != plain.id
     patched = train(plugin(PATCH + '    attnlab.register("model.activation", "mish")(F.mish)\n'))
     assert patched.metrics != plain.metrics and record(patched)["kernels"]["attention"] == "textbook"
     assert train().id == plain.id and attention.attention is original
+    plain.predict("The dog sleeps.")
+    patched.predict("The dog sleeps.")
+    with pytest.raises(attnlab.UserError, match=r"mine\.py has changed attnlab.*restart Python"):
+        plain.predict("The dog sleeps.")
+    assert train("force=true", "output_dir=own").metrics == plain.metrics
 
 
-def test_a_change_to_torch_counts_always_and_needs_a_restart_to_end(plugin, plan, monkeypatch):
-    monkeypatch.setattr(plugins, "_lasting", set())
+def test_a_change_to_torch_counts_always_and_needs_a_restart_to_end(plugin, plan):
     plain = plan().identity.id
     assert plan(plugin('F.relu = F.relu\nattnlab.register("model.activation", "mish")(F.mish)')).identity.id != plain
     plan()
     with pytest.raises(attnlab.UserError, match="restart"):
         plugins.refuse_other_patches()
+
+
+def test_a_patch_is_applied_once(plugin):
+    plugin(PATCH, "a.py"), plugin("", "b.py")
+    plugins.load_plugins(["a.py"])
+    patched = attention.attention
+    plugins.load_plugins(["b.py", "a.py"])
+    assert attention.attention is patched
 
 
 @pytest.mark.slow
@@ -122,7 +135,7 @@ def test_the_order_of_two_patches_counts(plugin, plan):
 def test_a_generator_is_run_again_when_any_data_key_changes(plugin, plan):
     named = plugin("""
         @attnlab.register("data", "ones")
-        def ones(split, config): return [("a " * config.max_length, split)] * 9
+        def ones(split, config): return [(split + " a" * config.max_length, split)] * 9
     """)
     one, other = (plan(named, "data=ones", "task=qa", f"data.max_length={each}").corpus for each in (4, 5))
     assert one.fingerprints != other.fingerprints
@@ -134,6 +147,7 @@ def test_an_edit_after_planning_changes_nothing(idea, plugin, plan, train):
     wanted = train(idea, "model.pe=log")
     plugin("SLOPE = 9", "ideas/helpers/slopes.py")
     assert train(idea, "model.pe=log").metrics != wanted.metrics
+    plugins.activate(())  # as on a cluster
     execute(job)
     assert record(job.folder)["metrics"] == wanted.metrics
     assert "SLOPE = 1" in (job.folder / "code/helpers/slopes.py").read_text(encoding="utf-8")

@@ -13,7 +13,7 @@ from attnlab.errors import UserError, suggest
 from attnlab.messages import invocation, show_messages
 from attnlab.metrics import with_users_scores
 from attnlab.runs.origin import find_run
-from attnlab.runs.plugins import Paths, load_plugins, loaded_plugins
+from attnlab.runs.plugins import Paths, load_plugins, loaded_plugins, needs_fresh_process, stop_if_loading
 from attnlab.runs.records import RUN, read_history, read_record
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ class Run:
 
     def __init__(self, folder: str | os.PathLike[str], device: str = "auto") -> None:
         self.folder = Path(folder).absolute()
-        self._device, record = device, read_record(self.folder / RUN)
+        record = read_record(self.folder / RUN)
+        self._device = device
         self._plugins = loaded_plugins()
         self.id: str = record.get("id", self.folder.name)
         self.status: str = record.get("status", "")
@@ -82,15 +83,14 @@ class Run:
     def predict(self, texts: str | Iterable[str], *, seed: int = 0, **decode: float | None) -> str | list[str]:
         """An output for each text. `decode` takes the `decode.` keys, such as beam=4 or top_p=0.9."""
         predictions = self._predictor.predict(_listed(texts), self._predictor.decoding(decode), seed)
-        return predictions[0].text if isinstance(texts, str) else [each.text for each in predictions]
+        return predictions[0].text if isinstance(texts, str) else [prediction.text for prediction in predictions]
 
     def probabilities(self, texts: Iterable[str]) -> list[dict[str, float]]:
         """For a classifier: each text's probability for each label."""
         if not self._predictor.task.labelled:
             raise UserError(f"{self.id} is not a classifier, so it has no label probabilities. Use predict.")
-        return [
-            each.probabilities or {} for each in self._predictor.predict(_listed(texts), self._predictor.decoding({}))
-        ]
+        predictions = self._predictor.predict(_listed(texts), self._predictor.decoding({}))
+        return [prediction.probabilities or {} for prediction in predictions]
 
     @cached_property
     def _predictor(self) -> "Predictor":
@@ -107,16 +107,25 @@ class Run:
 
 def train(overrides: str | Iterable[str] | Mapping[str, Any] = ()) -> Run:
     """Train, resume or reuse one run: `train(["data=multi30k", "model.pe=rope"])`, or the same as a text or a dict."""
-    from attnlab.launch.single import run_single
-    from attnlab.runs.composer import Composer
+    from attnlab.api.process import in_new_process, typed_plugins
 
+    stop_if_loading()
     arguments = as_arguments(overrides)
-    is_study = any(each.startswith("study=") for each in arguments)
+    is_study = any(argument.startswith("study=") for argument in arguments)
     if "-m" in arguments or is_study:
         raise UserError("attnlab.train makes one run. For a sweep, use attnlab.sweep.")
     if "dry_run=true" in map(str.lower, arguments):
         raise UserError(f"A dry run leaves no run to return. Use the command `{invocation('train')}`.")
     show_messages()
+    if needs_fresh_process(typed_plugins(arguments)):
+        return in_new_process(_train_here, arguments)
+    return _train_here(arguments)
+
+
+def _train_here(arguments: list[str]) -> Run:
+    from attnlab.launch.single import run_single
+    from attnlab.runs.composer import Composer
+
     composer = Composer()
     return Run(run_single(composer, composer.prepare(arguments))[0].folder)
 
@@ -141,7 +150,8 @@ def as_arguments(overrides: str | Iterable[str] | Mapping[str, Any], sweeps_list
     arguments = []
     for key, value in flatten(dict(overrides)).items():
         is_swept = sweeps_lists and key != "plugins" and isinstance(value, list | tuple | range)
-        arguments.append(f"{key}={','.join(written(_as_text(each)) for each in (value if is_swept else [value]))}")
+        choices = value if is_swept else [value]
+        arguments.append(f"{key}=" + ",".join(written(_as_text(choice)) for choice in choices))
     return arguments
 
 

@@ -1,11 +1,6 @@
 """The Python interface to sweeps: `sweep`, `compare` and `Comparison`."""
 
-import codecs
 import os
-import signal
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -21,14 +16,12 @@ from attnlab.analysis.records.collect import Collection, collect, collect_sweep
 from attnlab.analysis.tables.markup import markdown_table
 from attnlab.analysis.tables.tables import csv_rows
 from attnlab.api import Run, as_arguments
-from attnlab.config.overrides import written
+from attnlab.api.process import in_new_process, sweep_here
 from attnlab.errors import UserError
-from attnlab.files import read_json
 from attnlab.messages import invocation, show_messages
 from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.origin import find_run
 from attnlab.runs.plugins import Paths, load_plugins, stop_if_loading
-from attnlab.source.snapshot import PACKAGE
 
 if TYPE_CHECKING:
     import pandas
@@ -82,22 +75,12 @@ def sweep(overrides: str | Iterable[str] | Mapping[str, Any]) -> Comparison:
     if "dry_run=true" in map(str.lower, arguments):
         raise UserError(f"A dry run leaves no comparison to return. Use the command `{invocation('train')}`.")
     show_messages()
-    if imported := [str(each.path) for each in load_plugins(())]:  # by the user's own `import`
-        from attnlab.runs.composer import Composer
-
-        typed = [str(each.path) for each in Composer().load_named_plugins(arguments)]
-        arguments = [each for each in arguments if not each.startswith("plugins=")]
-        arguments.append(f"plugins={written(typed or imported)}")
-    result = _in_new_process(arguments)
-    if "sweep" not in result:
-        raise UserError(result.get("error") or "The sweep stopped early. Its messages above say why.")
-    if "error" in result:
-        raise UserError(f"{result['error']} attnlab.compare({Path(result['sweep']).name!r}) shows what has finished.")
-    found = collect_sweep(Path(result["sweep"]))
+    folder, plugins = in_new_process(sweep_here, arguments)
+    found = collect_sweep(folder)
     if found.sweeps[0].record.get("metric"):  # it may be a plugin's
-        load_plugins(result["plugins"])
+        load_plugins(plugins)
         add_own_metrics(found.runs.values())
-    return Comparison(_one([each for each in discover.compare(found) if each.kind == "sweep"]), result["plugins"])
+    return Comparison(_one([table for table in discover.compare(found) if table.kind == "sweep"]), plugins)
 
 
 def compare(
@@ -142,29 +125,3 @@ def _one(tables: list[ComparedRows]) -> ComparedRows:
         names = ", ".join(each.name for each in tables)
         raise UserError(f"The sweep has finished, with one table per metric: {names}. Pass a name to attnlab.compare.")
     return tables[0]
-
-
-def _in_new_process(arguments: list[str]) -> dict[str, Any]:
-    """Workers then never import the caller's script, every launcher works, and the code is read afresh."""
-    with tempfile.TemporaryDirectory() as folder:
-        result = Path(folder) / "result.json"
-        start = "import sys; sys.path[:1] = [sys.argv.pop(1)]; from attnlab.cli.called import main; main()"
-        command = [sys.executable, "-u", "-c", start, str(PACKAGE.parent), str(result), *arguments]
-        is_direct = sys.stdout is sys.__stdout__ and sys.stderr is sys.__stderr__  # not in a notebook
-        output: dict[str, Any] = {} if is_direct else {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        sys.stdout.flush()
-        with subprocess.Popen(command, env=os.environ | {"PYTHONIOENCODING": "utf-8"}, **output) as process:
-            try:
-                _wait(process)
-            except KeyboardInterrupt:
-                if os.name != "nt":  # there, Ctrl-C has reached it already
-                    process.send_signal(signal.SIGINT)
-                _wait(process)  # while it saves
-                raise
-        return dict(read_json(result)) if result.exists() else {}
-
-
-def _wait(process: "subprocess.Popen[bytes]") -> None:
-    for line in codecs.iterdecode(process.stdout or (), "utf-8", "replace"):
-        print(line, end="", flush=True)
-    process.wait()

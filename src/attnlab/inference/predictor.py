@@ -14,8 +14,9 @@ from attnlab.config.schema import DecodeConfig, RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
 from attnlab.runs.origin import open_run, own_plugins
-from attnlab.runs.plugins import Plugin, activate, explained
+from attnlab.runs.plugins import Plugin, activate, explained, refuse_foreign_patches
 from attnlab.runs.records import CODE, PATCH, Record
+from attnlab.runs.same_reads import SameReads
 from attnlab.source.snapshot import code_files
 from attnlab.tasks.answering import Answering, cut_notice
 from attnlab.tasks.base import Prediction
@@ -31,7 +32,9 @@ class Predictor:
     def __init__(self, folder: Path, device: str = "auto", plugins: Sequence[Plugin] = ()) -> None:
         """`plugins` are those that the user named. One that patches attnlab is used only for a run that it trained."""
         own = own_plugins(folder, plugins)
-        self.plugins = [each for each in plugins if each in own or not each.counts_always]
+        self.plugins = [plugin for plugin in plugins if plugin in own or not plugin.counts_always]
+        self._activate_plugins()
+        self._reads = SameReads(folder)
         with self.running():
             self.stored = open_run(folder)
             self.config, record = self.stored.config, self.stored.record or {}
@@ -44,17 +47,21 @@ class Predictor:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Another run, with other plugins, may have been opened or trained in the meantime."""
-        activate(self.plugins)
-        with explained():
+        self._activate_plugins()
+        with self._reads.required(), explained():
             yield
+
+    def _activate_plugins(self) -> None:
+        """Another run, with other plugins, may have been opened or trained in the meantime."""
+        refuse_foreign_patches(self.plugins)
+        activate(self.plugins)
 
     def decoding(self, asked: Mapping[str, Any]) -> DecodeConfig:
         return self.decodings([asked])[0]
 
     def decodings(self, choices: Sequence[Mapping[str, Any]]) -> list[DecodeConfig]:
         """Each key must have an effect in at least one of the choices."""
-        activate(self.plugins)
+        self._activate_plugins()
         configs = [changed(self.config, {"decode": self._replaced(asked)}) for asked in choices]
         for asked, config in zip(choices, configs, strict=True):
             for each in settings(config.decode):
@@ -117,8 +124,10 @@ def _other_model_code(folder: Path, record: Record) -> list[str]:
     """The weights of a run whose model files were edited fit the edit, and may load without it all the same."""
     patch = folder / CODE / PATCH
     patched = patch.read_text(encoding="utf-8") if patch.exists() else ""
-    then, now = (record.get("code") or {}).get("files") or {}, code_files(("model", "parts"))
-    files = [name for name in now if then.get(name) != now[name] and f"b/src/attnlab/{name}\n" in patched]
+    then = (record.get("code") or {}).get("files") or {}
+    now = code_files(("model", "parts"))
+    edited = [name for name in now if name in then and then[name] != now[name]]
+    files = [name for name in edited if f"b/src/attnlab/{name}\n" in patched]
     advice = f"Its outputs may be wrong. The version that trained it is in {patch}."
     return [f"This run was trained with another version of {', '.join(files)}. {advice}"] if files else []
 

@@ -16,8 +16,8 @@ from attnlab.job.sharing import Sibling
 from attnlab.job.start import claim
 from attnlab.job.status import Status
 from attnlab.job.teardown import trainer_freed
+from attnlab.runs.identity import refuse_changes
 from attnlab.runs.plugins import activate, loaded_plugins
-from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import
 from attnlab.training.distributed import ProcessGroup, join_processes
 from attnlab.training.interrupts import Interrupts, Stopped
 from attnlab.training.loop import Recorder, score, train
@@ -28,9 +28,9 @@ from attnlab.training.trainer import Diverged, Trainer
 
 def execute(job: Job, report: Callable[[Status], None] = lambda status: None) -> None:
     """The outcome is in the run's record. A fault is recorded there too, and raised."""
-    _refuse_edited_code(job)
     if not loaded_plugins():  # a job on a cluster
         activate(job.identity.code.plugins)
+    refuse_changes(job.identity, job.folder.parent)
     device = pick_device(job.config.device)
     with Interrupts() as interrupts, suppress(Stopped), join_processes(device) as processes, trainer_freed(processes):
         _execute(job, device, processes, interrupts, report)
@@ -74,11 +74,3 @@ def _score_shared(trainer: Trainer, sibling: Sibling, recorder: Recorder) -> boo
             raise Diverged(sibling.record["error"])
         score(trainer, recorder)
     return bool(fits)
-
-
-def _refuse_edited_code(job: Job) -> None:
-    planned = job.identity.code.files
-    loaded = code_files()
-    edited = [name for name in planned | loaded if planned.get(name) != loaded.get(name)]
-    if edited:
-        raise edited_since_import(PACKAGE / edited[0])

@@ -18,7 +18,7 @@ from attnlab.job.job import Job
 from attnlab.job.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
 from attnlab.runs.folder import DONE, inspect_run, other_versions
-from attnlab.runs.identity import Identity, identify, training_id
+from attnlab.runs.identity import Identity, identify, training_id, with_later_reads
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
 from attnlab.runs.plugins import activate, loaded_plugins, refuse_other_patches
 from attnlab.runs.records import now
@@ -56,8 +56,8 @@ class Planner:
             if not stored.is_gpt2:
                 corpus = with_leaks(corpus, config, stored.config, key)
         weights = {key: stored.weights_checksum for key, stored in models.items()}
-        used = [part for each in (config, *(stored.config for stored in models.values())) for part in each.plugin_parts]
-        identity = identify(config, corpus.fingerprints, weights, Code.of_run(used))
+        code = Code.of_run(config, [stored.config for stored in models.values()])
+        identity = with_later_reads(identify(config, corpus.fingerprints, weights, code), _runs_folder(config))
         for text in (*composed.notices, *corpus.notes):
             self.say(text)
         folder = self._folder(config, identity)
@@ -104,7 +104,7 @@ class Planner:
         return changed(config, {"device": device, "train.precision": precision})
 
     def _folder(self, config: RunConfig, identity: Identity) -> Path:
-        folder = Path(config.output_dir).expanduser().absolute() / "runs" / identity.id
+        folder = _runs_folder(config) / identity.id
         if inspect_run(folder)[0] in DONE:
             return folder
         others = [(each, *inspect_run(each)) for each in other_versions(folder, identity.stem)]
@@ -124,6 +124,10 @@ class Planner:
             )
             break
         return folder
+
+
+def _runs_folder(config: RunConfig) -> Path:
+    return Path(config.output_dir).expanduser().absolute() / "runs"
 
 
 def _may_decode_in_training(config: RunConfig, code: Code) -> bool:

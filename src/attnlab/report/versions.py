@@ -10,6 +10,7 @@ from attnlab.errors import UserError
 from attnlab.runs.code import git
 from attnlab.runs.records import CODE, PATCH
 from attnlab.runs.stored_run import StoredRun
+from attnlab.source.counted import counts_always
 from attnlab.source.fingerprint import has_fingerprint
 from attnlab.source.snapshot import PACKAGE, sources
 
@@ -53,8 +54,8 @@ class Version:
 
     @property
     def files(self) -> dict[str, str]:
-        """The fingerprint of each file."""
-        return dict(self.runs[0].record["code"].get("files") or {})
+        """The fingerprint of each file. A run has only those of parts/ that it uses."""
+        return {name: value for run in self.runs for name, value in (run.record["code"].get("files") or {}).items()}
 
     @cached_property
     def checkouts(self) -> list[Checkout]:
@@ -67,7 +68,8 @@ class Version:
         return first.patch if first.commit or 2 * len(first.patched_files) < len(self.files) else ""
 
     def differing_files(self, other: "Version") -> list[str]:
-        return sorted({name for name, _ in self.files.items() ^ other.files.items()})
+        names = {name for name, _ in self.files.items() ^ other.files.items()}
+        return sorted(name for name in names if counts_always(name) or (name in self.files and name in other.files))
 
     def text(self, file: str) -> str | None:
         """From Git and the stored patch, or today's file: whichever has the recorded fingerprint. Else None."""

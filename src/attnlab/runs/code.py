@@ -11,41 +11,56 @@ from functools import lru_cache
 from importlib.metadata import PackageNotFoundError, files
 from typing import Any
 
+from attnlab import registry
+from attnlab.config.schema import RunConfig
+from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.messages import IN_CHECKOUT
 from attnlab.registry import Part
-from attnlab.runs.plugins import Plugin, counting, fingerprints
+from attnlab.runs.plugins import Plugin, active_imports, counting, fingerprints
 from attnlab.runs.records import CODE, PATCH
-from attnlab.source.snapshot import PACKAGE, code_files, sources
+from attnlab.source.counted import core_files, part_files
+from attnlab.source.reads import changed_reads, described
+from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import, sources
 
 DIGITS = 6
 
 
 @dataclass(frozen=True)
 class Code:
-    files: dict[str, str]  # the fingerprint of each deciding file of attnlab
+    core: dict[str, str]  # the fingerprint of each file of attnlab that counts in every run
+    parts: dict[str, str]  # and of each file that counts because of this run's parts
     plugins: tuple[Plugin, ...] = ()
     patch: str = ""
+    later_reads: str = ""  # tells it from runs whose plugins found other things while they trained; see identity.py
 
     @classmethod
-    def of_run(cls, used: list[Part]) -> "Code":
-        return cls(code_files(), counting(used), _patch(tuple(sources().items())))
+    def of_run(cls, config: RunConfig, earlier: Sequence[RunConfig] = ()) -> "Code":
+        """`earlier` are the configs of the models that it starts from or learns from."""
+        used = [part for run in (config, *earlier) for part in _used_parts(run)]
+        plugins = counting(used)
+        builtin = [part.file.relative_to(PACKAGE).as_posix() for part in used if part.is_builtin]
+        parts = part_files(builtin, [file for plugin in plugins for file in plugin.files])
+        return cls(core_files(), parts, plugins, _patch(tuple(sources().items())))
+
+    @property
+    def files(self) -> dict[str, str]:
+        return self.core | self.parts
 
     @property
     def version(self) -> str:
         """The end of the run's id."""
-        return digest(self.files | _prefixed(self.plugins), DIGITS)
+        return digest([self._shared_version, self._parts_version], DIGITS)
 
     @property
     def record(self) -> dict[str, Any]:
-        """`fingerprint` is the same for a plugin's runs and their baseline, so that they are compared."""
-        always, parts = ([each for each in self.plugins if each.counts_always == wanted] for wanted in (True, False))
         return {
-            "fingerprint": digest(self.files | _prefixed(always), DIGITS),
+            "fingerprint": self._shared_version,
             "files": self.files,
             "plugins": fingerprints(self.plugins),
-            "entry_points": [each.files[0].name for each in self.plugins],
-            "parts": digest(fingerprints(parts), DIGITS) if parts else None,
+            "entry_points": [plugin.name for plugin in self.plugins],
+            "parts": self._parts_version,
+            "reads": {plugin.name: plugin.read_at_import for plugin in self.plugins if plugin.read_at_import},
             "mixed": False,
         }
 
@@ -56,9 +71,68 @@ class Code:
         return copies | ({f"{CODE}/{PATCH}": self.patch.encode()} if self.patch else {})
 
     def differences(self, recorded: dict[str, Any]) -> list[str]:
-        """The files that differ from those in the `code` field of a run.json."""
-        ours, theirs = ((each.get("files") or {}) | (each.get("plugins") or {}) for each in (self.record, recorded))
-        return sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
+        """What differs from the `code` field of a run.json: files, and what the plugins have read."""
+        ours = self.files | fingerprints(self.plugins)
+        theirs = (recorded.get("files") or {}) | (recorded.get("plugins") or {})
+        files = sorted(name for name in ours.keys() | theirs.keys() if ours.get(name) != theirs.get(name))
+        return [*files, *map(described, self.changed_reads(recorded))]
+
+    def changed_reads(self, recorded: dict[str, Any]) -> dict[str, str]:
+        """The reads in the `code` field of a run.json that would now find something else, with their new values."""
+        changed: dict[str, str] = {}
+        for plugin in self.plugins:
+            changed |= changed_reads((recorded.get("reads") or {}).get(plugin.name, {}), plugin.path.parent)
+        return changed
+
+    def reads_so_far(self, earlier: Sequence[dict[str, Any]]) -> dict[str, dict[str, str]]:
+        """What the plugins have read in this process, and for the `earlier` records whose training it takes over."""
+        found = {active.plugin.name: active.found for active in active_imports()}
+        reads: dict[str, dict[str, str]] = {plugin.name: {} for plugin in self.plugins}
+        for name in reads:
+            for record in earlier:
+                reads[name] |= (record["code"].get("reads") or {}).get(name, {})
+            reads[name] |= found.get(name, {})
+        return {name: values for name, values in reads.items() if values}
+
+    def refuse_changes(self) -> None:
+        """Called by the process that trains, which may have started long after the run was planned."""
+        loaded = code_files()
+        edited = [name for name, planned in self.files.items() if loaded.get(name) != planned]
+        if edited:
+            raise edited_since_import(PACKAGE / edited[0])
+        changed = self.changed_reads(self.record)
+        if changed:
+            raise changed_since_planning(min(changed))
+
+    @property
+    def _shared_version(self) -> str:
+        """The same for a part's runs and their baseline, so that they are compared."""
+        always = [plugin for plugin in self.plugins if plugin.counts_always]
+        return digest([self.core, [_version(plugin) for plugin in always]], DIGITS)  # in order: the later patch wins
+
+    @property
+    def _parts_version(self) -> str | None:
+        versions = sorted(_version(plugin) for plugin in self.plugins if not plugin.counts_always)
+        if versions or self.parts or self.later_reads:
+            return digest([self.parts, versions, self.later_reads], DIGITS)
+        return None
+
+
+def changed_since_planning(read: str) -> UserError:
+    return UserError(
+        f"A plugin reads {described(read)}, which has changed since this command began. "
+        "Repeat the command, so that all its runs read the same."
+    )
+
+
+def _used_parts(config: RunConfig) -> list[Part]:
+    used = [part for key in registry.KEYS for part in config.parts(key)]
+    reported = [name for kind in registry.METRIC_KINDS for name in config.part("task").trait(kind)]
+    return used + [part for name, part in registry.parts("metric").items() if part.is_builtin and name in reported]
+
+
+def _version(plugin: Plugin) -> str:
+    return digest([fingerprints([plugin]), plugin.read_at_import])
 
 
 def git(*arguments: str) -> str | None:
@@ -68,12 +142,6 @@ def git(*arguments: str) -> str | None:
             command = ["git", *arguments]
             return subprocess.check_output(command, cwd=PACKAGE, stderr=subprocess.DEVNULL, encoding="utf-8")
     return None
-
-
-def _prefixed(plugins: Sequence[Plugin]) -> dict[str, str]:
-    """The order counts for plugins that patch, since the later patch wins."""
-    order = " ".join(each.files[0].name for each in plugins if each.counts_always)
-    return {f"plugin {name} {order}": value for name, value in fingerprints(plugins).items()}
 
 
 @lru_cache(maxsize=1)

@@ -27,7 +27,8 @@ def parse(content: bytes, path: Path) -> ast.Module:
     try:
         return ast.parse(content, path)
     except (SyntaxError, ValueError) as error:
-        line, cause = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
+        line = getattr(error, "lineno", None) or 1
+        cause = getattr(error, "msg", error)
         raise UserError(f"{path}, line {line}: {cause}. Correct it and repeat the command.") from error
 
 
@@ -38,7 +39,7 @@ def fingerprint(content: bytes, path: Path) -> str:
 
 
 def has_fingerprint(content: bytes, path: Path, recorded: str | None) -> bool:
-    """Also if it was recorded by the first release, in which all messages counted."""
+    """Also if it was recorded in format 1, at a time when all messages counted."""
     return recorded == fingerprint(content, path) or recorded == digest(_outline(parse(content, path), None), 8)
 
 
@@ -48,6 +49,8 @@ def _outline(node: Any, speaks: dict[str, int | None] | None, is_message: bool =
         return ascii(node)
     if is_message and _is_text(node):
         return "text"
+    if speaks is SPEAKS_IN_ATTNLAB and isinstance(node, ast.FunctionDef) and node.name.endswith("notice"):
+        return "a function that only words a message"
     is_joined_message = is_message and isinstance(node, ast.BinOp | ast.IfExp)
     spoken = _spoken(node, speaks, is_raised=is_message) if isinstance(node, MAY_SPEAK) else ()
     fields = {}

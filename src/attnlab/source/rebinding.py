@@ -1,4 +1,4 @@
-"""Noticing that other code has replaced a function, a method or a constant of attnlab, and undoing that."""
+"""Noticing that other code has replaced a function, a method or a constant of attnlab."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -24,7 +24,9 @@ class Change:
         return vars(self.owner).get(self.name, MISSING)
 
     def __str__(self) -> str:
-        return ".".join([self.module, *([self.owner.__name__] if isinstance(self.owner, type) else []), self.name])
+        if isinstance(self.owner, type):
+            return f"{self.module}.{self.owner.__name__}.{self.name}"
+        return f"{self.module}.{self.name}"
 
 
 def watch(module: ModuleType) -> None:
@@ -48,16 +50,6 @@ def spread(change: Change) -> None:
     """Give a replaced function to the modules that imported it by name, so the order of imports does not matter."""
     for alias in _aliases(change, _originals[change.owner].get(change.name, MISSING)):
         setattr(alias.owner, alias.name, getattr(change.owner, change.name))
-
-
-def undo(change: Change) -> None:
-    original = _originals[change.owner].get(change.name, MISSING)
-    if original is MISSING:
-        delattr(change.owner, change.name)
-        return
-    for alias in {change, *_aliases(change, vars(change.owner).get(change.name))}:
-        _originals[alias.owner][alias.name] = original
-        setattr(alias.owner, alias.name, copy(original) if _is_table(alias.name, original) else original)
 
 
 def _aliases(change: Change, value: Any) -> list[Change]:

@@ -30,7 +30,7 @@ def sources() -> dict[str, bytes]:
 
 def code_files(parts: tuple[str, ...] = DECIDING) -> dict[str, str]:
     """The fingerprint of each file in these folders, such as {"model/attention.py": "1f0c..."}."""
-    return {name: fingerprint(each, PACKAGE / name) for name, each in sources().items() if _is_in(name, parts)}
+    return {name: fingerprint(each, PACKAGE / name) for name, each in sources().items() if is_in(name, parts)}
 
 
 def take_snapshot() -> None:
@@ -82,7 +82,7 @@ class _WatchingLoader(FrozenLoader):
 class _Finder:
     def find_spec(self, module: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         stem = module.removeprefix("attnlab.").replace(".", "/")
-        if not module.startswith("attnlab.") or not (_is_in(stem, DECIDING) or f"{stem}.py" in DECIDING):
+        if not module.startswith("attnlab.") or not (is_in(stem, DECIDING) or f"{stem}.py" in DECIDING):
             return None
         spec = PathFinder.find_spec(module, path)
         for name in (f"{stem}.py", f"{stem}/__init__.py"):
@@ -102,5 +102,5 @@ def _read() -> dict[str, bytes]:
     return {name: (PACKAGE / name).read_bytes() for name in sorted(names) if "/." not in name}
 
 
-def _is_in(name: str, parts: tuple[str, ...]) -> bool:
+def is_in(name: str, parts: tuple[str, ...]) -> bool:
     return any(name == part or name.startswith(f"{part}/") for part in parts)

@@ -48,30 +48,36 @@ def with_imports(files: Iterable[SourceFile]) -> tuple[SourceFile, ...]:
     found = list(files)
     roots = [found[0].path.parent, *map(Path, sys.path)]
     for file in found:  # the list grows while it is read
-        for name in _imported_names(file):
+        for name in imported_names(file):
             for module, path in _locate(name, roots).items():
                 if all(path.resolve() != each.path for each in found):
                     found.append(SourceFile.of_module(module, path))
     return tuple(found)
 
 
-def changes_a_library(file: SourceFile) -> bool:
-    """Whether it assigns to a name in torch or NumPy, or calls one of their setters. That cannot be undone."""
-    libraries, targets = set(), []
+def changes_a_library(file: SourceFile, libraries: tuple[str, ...] = LIBRARIES) -> bool:
+    """Whether it assigns to a name in torch or NumPy, or calls one of their setters."""
+    imported: set[str] = set()
+    targets: list[ast.expr] = []
     for node in ast.walk(parse(file.content, file.path)):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            own = (each for each in node.names if (getattr(node, "module", None) or each.name).startswith(LIBRARIES))
-            libraries |= {each.asname or each.name.partition(".")[0] for each in own}
+            for alias in node.names:
+                if (getattr(node, "module", None) or alias.name).startswith(libraries):
+                    imported.add(alias.asname or alias.name.partition(".")[0])
         elif isinstance(node, ast.Attribute) and (isinstance(node.ctx, ast.Store) or node.attr in SETTERS):
             targets.append(node.value)
         elif isinstance(node, ast.Call) and ast.unparse(node.func) == "setattr":
             targets += node.args[:1]
-    return any(
-        re.fullmatch(r"[\w.]+", name) and name.partition(".")[0] in libraries for name in map(ast.unparse, targets)
-    )
+    names = [name for name in map(ast.unparse, targets) if re.fullmatch(r"[\w.]+", name)]
+    return any(name.partition(".")[0] in imported for name in names)
 
 
-def _imported_names(file: SourceFile) -> Iterator[str]:
+def may_patch(file: SourceFile) -> bool:
+    """Judged by its text, without running it."""
+    return changes_a_library(file, (*LIBRARIES, "attnlab"))
+
+
+def imported_names(file: SourceFile) -> Iterator[str]:
     for node in ast.walk(parse(file.content, file.path)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -87,12 +93,15 @@ def _locate(name: str, roots: list[Path]) -> dict[str, Path]:
     if parts[0] in (*sys.stdlib_module_names, "attnlab") or (loaded and not is_users(Path(loaded))):
         return {}
     if loaded:  # a package that is installed in editable mode need not be on `sys.path`
-        roots = [*roots, Path(loaded).parents[Path(loaded).name == "__init__.py"]]
+        folder = Path(loaded).parent
+        roots = [*roots, folder.parent if Path(loaded).name == "__init__.py" else folder]
     for root in roots:
         stems = {".".join(parts[:end]): root.joinpath(*parts[:end]) for end in range(1, len(parts) + 1)}
-        paths = (
-            (module, each) for module, stem in stems.items() for each in (Path(f"{stem}.py"), stem / "__init__.py")
-        )
-        if found := {module: path for module, path in paths if path.is_file()}:
+        found = {}
+        for module, stem in stems.items():
+            for path in (Path(f"{stem}.py"), stem / "__init__.py"):
+                if path.is_file():
+                    found[module] = path
+        if found:
             return {module: path for module, path in found.items() if is_users(path)}
     return {}

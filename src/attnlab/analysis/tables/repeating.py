@@ -10,7 +10,7 @@ from attnlab.config.overrides import GROUPS, config_keys, written
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
 from attnlab.runs.stored_run import StoredRun
-from attnlab.source.snapshot import code_files
+from attnlab.source.counted import is_current
 
 
 class _FilesAlone(ConfigComposer):
@@ -60,7 +60,7 @@ def study_grid(overrides: list[str]) -> dict[str, list[Any]]:
 
 def has_current_code(runs: list[StoredRun]) -> bool:
     """Whether some of the runs were made with attnlab's code as it is now."""
-    return code_files() in [run.record["code"].get("files") for run in runs]
+    return any(is_current(run.record["code"].get("files") or {}) for run in runs)
 
 
 def code_change(runs: list[StoredRun]) -> Message | None:

@@ -1,0 +1,131 @@
+"""A run is not reused, resumed or opened after something that its plugin reads has changed."""
+
+import getpass
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import attnlab
+from attnlab import registry
+from attnlab.runs import plugins
+from attnlab.source.reads import Reads, changed_reads
+from tiny import record
+
+IMPORTS = "import glob, json, os, numpy as np, safetensors.torch\nfrom pathlib import Path\n"
+SCALED = """
+@attnlab.register("model.activation", "scaled")
+def scaled(x): return x * {}
+"""
+
+
+def write_all(number):
+    Path("k.txt").write_text(str(number), encoding="utf-8")
+    np.save("k.npy", number)
+    torch.save(number, "k.pt")
+    safetensors.torch.save_file({"k": torch.tensor(number)}, "k.safetensors")
+    Path("many").mkdir(exist_ok=True)
+    Path(f"many/{number}").touch()
+    os.environ["MY_SCALE"] = str(number)
+
+
+@pytest.fixture(autouse=True)
+def inputs(here, monkeypatch):
+    monkeypatch.setenv("MY_SCALE", "")
+    write_all(1)
+
+
+def called(plugin, expression):
+    """The plugin's import, after its part has evaluated the expression."""
+    plugin(IMPORTS + SCALED.format(f"len([{expression}])"))
+    plugins.load_plugins("mine.py")
+    registry.find("model.activation", "scaled").load()(1)
+    return plugins.active_imports()[0]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "json.loads(Path('k.txt').read_text())",
+        "(Path(__file__).parent / 'k.txt').read_bytes()",
+        "os.close(os.open('k.txt', os.O_RDONLY))",
+        "np.load('k.npy')",
+        "np.loadtxt('k.txt')",
+        "torch.load('k.pt')",
+        "safetensors.torch.load_file('k.safetensors')",
+        "os.environ['MY_SCALE']",
+        "os.getenv('MY_SCALE')",
+        "os.path.expandvars('$MY_SCALE')",
+        "os.listdir('many')",
+        "glob.glob('many/*')",
+        "list(Path('many').glob('*'))",
+        "os.path.exists('many/2')",
+        "Path('many/2').is_file()",
+    ],
+)
+def test_each_way_of_reading_is_noticed(plugin, expression):
+    loaded = called(plugin, expression)
+    assert not loaded.has_changed_reads
+    write_all(2)
+    assert loaded.has_changed_reads
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "Path('log.txt').exists() or Path('log.txt').write_text('a'), Path('log.txt').read_text()",
+        "__import__('xml.dom.minidom'), torch.ones(2).sum()",
+        "os.getenv('LOCAL_RANK')",
+    ],
+)
+def test_its_own_outputs_and_libraries_do_not_count(plugin, expression):
+    assert called(plugin, expression).found == {}
+
+
+def test_a_file_that_changes_while_it_is_in_use_never_matches(plugin):
+    loaded = called(plugin, "Path('k.txt').read_text()")
+    write_all(2)
+    loaded.parts[0].load()(1)
+    write_all(1)
+    assert loaded.has_changed_reads
+
+
+def test_nothing_private_is_recorded(here, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "open sesame")
+    reads = Reads(here)
+    reads.note_variable("MY_TOKEN")
+    for path in (here / "k.txt", Path.home() / "k.txt", Path(here.anchor, "scratch", getpass.getuser(), "k.txt")):
+        reads.note_path("file", path)
+    stored = json.dumps(reads.found)
+    assert len(reads.found) == 4 and not changed_reads(reads.found, here)
+    assert "sesame" not in stored and getpass.getuser() not in stored and here.name not in stored
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "code",
+    [
+        "K = float(os.environ['MY_SCALE'])" + SCALED.format("K"),
+        SCALED.format("float(Path('k.txt').read_text())"),
+    ],
+    ids=["at import", "in training"],
+)
+def test_a_changed_read_gives_new_runs_and_closes_the_old_ones(plugin, train, code):
+    arguments = [plugin(IMPORTS + code), "model.activation=scaled", "output_dir=own"]
+    first = train(*arguments)
+    wanted = first.predict("The dog sleeps.")
+    write_all(9)
+    with pytest.raises(attnlab.UserError, match=r"mine\.py reads the (file k\.txt|variable MY_SCALE), which is not"):
+        first.predict("The dog sleeps.")
+    with pytest.raises(attnlab.UserError, match="is not as it was"):
+        attnlab.load(first, plugins="mine.py").predict("The dog sleeps.")
+    other_seed, second = train(*arguments, "seed=1"), train(*arguments)
+    assert second.metrics != first.metrics
+    old, new, new_seed = (record(run)["code"] for run in (first, second, other_seed))
+    assert old["fingerprint"] == new["fingerprint"] and old["parts"] != new["parts"] == new_seed["parts"]
+    write_all(1)
+    assert train(*arguments).id == first.id and first.predict("The dog sleeps.") == wanted
