@@ -14,6 +14,7 @@ from attnlab.runs.composer import compose_run
 from attnlab.tasks.base import Evaluation
 from attnlab.tasks.ceiling import ceiling
 from attnlab.tasks.classification import confusion
+from attnlab.tasks.limits import Limits
 from attnlab.tasks.translation import score_translations
 from attnlab.training.setup import initial_model, prepare_task
 from tiny import write_rows
@@ -41,15 +42,17 @@ def hindi_pairs():
 def test_the_output_limit_follows_the_training_data(prepared):
     task, split = prepared(hindi_pairs(), "data.vocab_size=290")
     assert max(split.target.lengths - 2 * split.source.lengths) > 10
-    assert ceiling(task, split, DecodeConfig()) == (pytest.approx({"bleu": 100, "chrf": 100}), None)
-    task.length_ratio = None  # as in a run of the first release
-    scores, warning = ceiling(task, split, DecodeConfig())
-    assert scores["bleu"] < 90 and f"decode.max_new_tokens to {max(split.target.lengths) + 1}" in warning
+    assert ceiling(task, split, DecodeConfig()).scores == pytest.approx({"bleu": 100, "chrf": 100})
+    task.limits = Limits()  # as in a run that recorded none
+    perfect = ceiling(task, split, DecodeConfig())
+    assert perfect.scores["bleu"] < 90 and task.longest_reference >= max(split.target.lengths)
+    assert f" to {task.longest_reference + 1}" in perfect.warning
 
 
 def test_words_keep_their_spacing(prepared):
     task, split = prepared([("She said.", "Sie sagte: „Wir fahren z.B. 30 km/h.“")] * 20, "data.tokenizer=word")
-    assert ceiling(task, split, DecodeConfig()) == (pytest.approx({"bleu": 100, "chrf": 100}), None)
+    perfect = ceiling(task, split, DecodeConfig())
+    assert (perfect.scores, perfect.warning) == (pytest.approx({"bleu": 100, "chrf": 100}), None)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +68,7 @@ def test_words_keep_their_spacing(prepared):
 )
 def test_each_cause_is_named(target, overrides, task, cause, prepared):
     task, split = prepared([(f"Number {n}.", target.format(n)) for n in range(20)], *overrides, task=task)
-    assert cause in ceiling(task, split, task.config.decode)[1]
+    assert cause in ceiling(task, split, task.config.decode).warning
 
 
 UNSPACED = {

@@ -181,10 +181,6 @@ class DataConfig(Section):
         (), "Additional values of `data.length` at which the model is scored", at_least=1, at_most=2048, when=AT_LENGTHS
     )
 
-    @property
-    def target_length(self) -> int:
-        return self.max_target_length or self.max_length
-
 
 @dataclass(frozen=True)
 class Columns:
@@ -222,6 +218,8 @@ class Download:
     files: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by split; none: ask `datasets.load_dataset`
     config: str | None = None  # for `load_dataset`
     sha256: str | None = None  # of a corpus that is one file
+    checksums: str | None = None  # for one of many files: a list of them in data/sources/, as sha256sum writes it
+    assembly: str | None = None  # where the splits must first be made from the files; see data/sources/assembly.py
     columns: dict[str, str] = field(default_factory=dict)  # our name -> its name there
     label_names: tuple[str, ...] = ()  # where labels are stored as numbers
     sparse: bool = False  # each row has only some languages; one that lacks either side counts as blank

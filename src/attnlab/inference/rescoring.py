@@ -51,19 +51,21 @@ def rescore(
     texts = _own_split(predictor, config, split) if split else read_examples(config, predictor.task.labels)
     language = data.get("target_language") or predictor.task.target_language
     task = build_task(config, predictor.task.tokenizer, predictor.task.labels, language)
-    task.length_ratio = predictor.task.length_ratio
+    task.limits = predictor.task.limits
     encoded = replace(encode_split(texts, task.tokenizer, config.columns), name=split)
     log.info(f"Scoring {counted(len(texts), 'row')} of {f'the {split} split' if split else config.data.path}.")
-    if cut := task.truncated(encoded, training=False):
+    cut = task.truncated(encoded, training=False)
+    if cut:
         log.warning(f"The input is cut to {task.max_length} tokens (data.max_length) in {counted(cut, 'row')}.")
     for choice, decoding in zip(choices, decodings, strict=True):
         with predictor.running(), torch.inference_mode():
-            if warning := ceiling(task, encoded, decoding)[1]:
+            warning = ceiling(task, encoded, decoding).warning
+            if warning:
                 log.warning(warning)
             evaluation = task.evaluate(predictor.model, encoded, decoding)
-            if unfinished := evaluation.details.get("cut_outputs"):
-                log.warning(cut_notice(unfinished, len(texts)))
-            evaluation.metrics |= users_scores(evaluation.predictions, evaluation.references)
+            if evaluation.details.get("cut_outputs"):
+                log.warning(cut_notice(evaluation.details["cut_outputs"], len(texts)))
+            evaluation.metrics |= users_scores(evaluation.predictions, evaluation.all_references())
         yield choice, evaluation
 
 

@@ -25,6 +25,7 @@ from attnlab.job.first_record import first_record
 from attnlab.job.job import Job
 from attnlab.job.status import Status, routine
 from attnlab.kernels import kernels_used
+from attnlab.metrics.stored import text_files
 from attnlab.model.inspection import count_active_parameters, count_parameters
 from attnlab.runs import records
 from attnlab.runs.parameters import by_module
@@ -32,6 +33,7 @@ from attnlab.tasks.answering import cut_notice
 from attnlab.tasks.base import Evaluation
 from attnlab.tasks.ceiling import ceiling
 from attnlab.tasks.probes import attention_for
+from attnlab.tasks.yardsticks import yardsticks
 from attnlab.training.loop import Recorder
 from attnlab.training.trainer import Trainer
 from attnlab.training.weights import copy_weights
@@ -85,7 +87,7 @@ class FolderRecorder(Recorder):
         write_atomically(self.folder / records.TOKENIZER, task.tokenizer.saved.encode())
         write_atomically(self.folder / records.METRICS)
         self.board = Board(self.folder / "tensorboard")
-        best_scores, warning = ceiling(task, trainer.splits["validation"], task.config.decode)
+        perfect = ceiling(task, trainer.splits["validation"], task.config.decode)
         self.record["parameters"] = count_parameters(trainer.model)
         self.record["active_parameters"] = count_active_parameters(trainer.model)
         self.record["kernels"] = kernels_used(trainer.model)
@@ -94,13 +96,13 @@ class FolderRecorder(Recorder):
             "vocab_size": task.tokenizer.size,
             "vocabulary": digest(task.tokenizer.saved),
             "truncated": {name: task.truncated(split, name == "train") for name, split in trainer.splits.items()},
-            "length_ratio": task.length_ratio,
-            "ceiling": best_scores,
+            **asdict(task.limits),
+            "ceiling": perfect.scores,
         }
         self.log_history()
         self.write()
         _introduce(trainer, self.record)
-        for text in filter(None, (warning, task.limit_notice(task.config.decode))):
+        for text in filter(None, (perfect.warning, task.limit_notice(task.config.decode))):
             log.warning(text)
 
     def report(self) -> None:
@@ -158,11 +160,10 @@ class FolderRecorder(Recorder):
         assert self.trainer and self.board
         trainer, config = self.trainer, self.job.config
         _remark(trainer, evaluations)
+        self.record["data"] |= yardsticks(trainer.task, trainer.splits, evaluations)
         contents = {records.WEIGHTS: safetensors.torch.save(copy_weights(trainer.model))}
         for split, evaluation in evaluations.items():
-            for kind, lines in (("predictions", evaluation.predictions), ("references", evaluation.references)):
-                if lines:
-                    contents[f"{split}.{kind}.txt"] = "".join(f"{line}\n" for line in lines).encode()
+            contents |= text_files(split, evaluation.predictions, evaluation.all_references())
         if evaluations["test"].predictions:
             inputs = trainer.splits["test"].texts["source"][:FIRST_INPUTS].to_pylist()
             contents[records.INPUTS] = json.dumps(inputs, ensure_ascii=False).encode()

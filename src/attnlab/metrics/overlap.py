@@ -27,6 +27,8 @@ def ngram_f1(prediction: Sequence[str], reference: Sequence[str], n: int = 1) ->
 
 
 def subsequence_f1(prediction: Sequence[str], reference: Sequence[str]) -> float:
+    if prediction == reference:  # as when the ceiling is measured
+        return f1(len(reference), len(prediction), len(reference))
     longest = [0] * (len(reference) + 1)  # common to the prediction so far and each prefix of the reference
     for word in prediction:
         before = longest.copy()

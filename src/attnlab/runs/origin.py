@@ -41,11 +41,6 @@ class StoredModel:
     def target_language(self) -> str | None:
         return self.record["data"].get("target_language") if self.record else None
 
-    @property
-    def length_ratio(self) -> float | None:
-        ratio = self.record["data"].get("length_ratio") if self.record else None
-        return ratio if isinstance(ratio, float) and 0 < ratio < 1e6 else None
-
     @cached_property
     def weights_checksum(self) -> str:
         return str(self.record["files"][WEIGHTS]) if self.record else checksum(self.folder / WEIGHTS)

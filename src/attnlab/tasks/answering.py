@@ -14,9 +14,9 @@ from attnlab.decoding.request import Request
 from attnlab.decoding.sampling import sample, sample_steps
 from attnlab.model.base import Model
 from attnlab.tasks.base import Evaluation, Prediction, Task, log, one_line
+from attnlab.tasks.limits import Limits, length_ratio, target_length
 
 SEARCH_TOKENS = 8192  # input tokens times beam width in one batch
-SPARE_TOKENS = 10  # in an output limit that grows with the source
 MOST_NEW_TOKENS = 512  # where decode.max_new_tokens stops, unless the training targets are longer
 PROGRESS_SECONDS = 20
 
@@ -24,6 +24,7 @@ PROGRESS_SECONDS = 20
 class Answering(Task):
     keys: ClassVar[tuple[str, ...]] = ("decode.beam", "decode.temperature")
     cut_outputs = 0  # of the last search: those that reached their limit without [END]
+    longest_reference = 0  # of the held-out splits, for advice only
 
     def search_batches(self, sources: list[list[int]], tokens: int) -> list[np.ndarray]:
         raise NotImplementedError
@@ -35,23 +36,36 @@ class Answering(Task):
     def banned(self) -> list[int]:
         return sorted(self.tokenizer.never_written - {self.tokenizer.end})
 
+    def fit_limits(self, splits: dict[str, Split]) -> None:
+        held_out = [splits[name].target for name in ("validation", "test")]
+        self.longest_reference = max(int(targets.lengths.max()) for targets in held_out if targets)
+        train, is_typed = splits["train"], self.config.data.max_target_length is not None
+        length = None if is_typed else target_length(train, self.max_length)
+        self.limits = Limits(length_ratio(train, self.max_length), length)
+
     def output_limit(self, source_length: int) -> int:
         """The task's own, which counts [END]."""
-        return self.config.data.target_length + 1
+        return self.target_length + 1
 
     def token_limit(self, source_length: int, decode: DecodeConfig) -> int:
         own = self.output_limit(source_length)
         return min(decode.max_new_tokens, max(own, self.most_new_tokens)) if decode.max_new_tokens else own
 
+    def token_limits(self, split: Split, decode: DecodeConfig) -> np.ndarray:
+        lengths = split.source.lengths.clip(0, self.max_length).tolist()
+        return np.array([self.token_limit(length, decode) for length in lengths])
+
     @property
     def most_new_tokens(self) -> int:
-        return max(MOST_NEW_TOKENS, 2 * self.config.data.target_length)
+        return max(MOST_NEW_TOKENS, 2 * self.target_length)
 
     def answer(self, model: Model, sources: list[list[int]], decode: DecodeConfig, seed: int) -> list[Prediction]:
         generator = torch.Generator().manual_seed(seed)
         answers = [Prediction("")] * len(sources)
         share = 4 if self.limit_notice(decode) else 1  # smaller batches, so that progress shows if no output ends
-        self.cut_outputs, done, reported = 0, 0, time.monotonic()
+        self.cut_outputs = 0
+        done = 0
+        reported = time.monotonic()
         for indices in self.search_batches(sources, SEARCH_TOKENS // decode.beam // share):
             request = self.request(model, [sources[index] for index in indices], decode)
             if decode.beam > 1:
@@ -83,7 +97,7 @@ class Answering(Task):
 
     def outputs(self, model: Model, split: Split, decode: DecodeConfig) -> list[str]:
         sources = split.source.take(np.arange(len(split.texts)), self.max_length)
-        return [each.text for each in self.answer(model, sources, decode, seed=0)]
+        return [answer.text for answer in self.answer(model, sources, decode, seed=0)]
 
     def written(self, ids: list[int]) -> Prediction:
         return Prediction(one_line(self.tokenizer.decode(ids)), ids=tuple(ids))
@@ -104,12 +118,3 @@ class Answering(Task):
 
 def cut_notice(cut: int, outputs: int, kind: str = "outputs") -> str:
     return f"{cut:,} of {outputs:,} {kind} reached the maximum number of tokens and did not end."
-
-
-def length_ratio(split: Split, max_length: int) -> float | None:
-    """Target tokens per source token that suffice for 999 in 1,000 pairs. The others may be misaligned."""
-    if split.target is None:
-        return None
-    sources, targets = split.source.lengths.clip(1, max_length), split.target.lengths + 1
-    most = np.quantile((targets - SPARE_TOKENS) / sources, 0.999, method="higher")
-    return round(float(max(most, 1.5 * targets.sum() / sources.sum())), 3)  # short pairs alone understate `most`

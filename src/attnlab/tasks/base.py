@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -16,15 +17,19 @@ from attnlab.data.store import other_answers
 from attnlab.data.tokenizer import Tokenizer
 from attnlab.data.tokens import Split
 from attnlab.decoding.sampling import likeliest
+from attnlab.errors import UserError
 from attnlab.kernels import accelerate
 from attnlab.kernels.chunked_loss import chunk_rows, chunked_cross_entropy, suits_chunks
-from attnlab.metrics import closest_references, score
+from attnlab.metrics import best_score
 from attnlab.model import build_model
 from attnlab.model.base import PADDING, Model
 from attnlab.model.loss import Loss, plain_cross_entropy
 from attnlab.tasks.batch import Batch
+from attnlab.tasks.limits import Limits
+from attnlab.tasks.trivial import fixed_outputs, unigram_scores
 
 log = logging.getLogger("attnlab")
+MOST_COUNTED_TOKENS = 2_000_000  # of the training split, for a unigram model
 
 
 @dataclass
@@ -70,9 +75,13 @@ class Task:
     def __init__(
         self, config: RunConfig, tokenizer: Tokenizer, labels: tuple[str, ...], target_language: str | None
     ) -> None:
-        self.config, self.tokenizer, self.labels, self.target_language = config, tokenizer, labels, target_language
-        self.max_length, self.has_source = config.data.max_length, config.has_source
-        self.length_ratio: float | None = None  # of targets to sources, from the training data
+        self.config = config
+        self.tokenizer = tokenizer
+        self.labels = labels
+        self.target_language = target_language
+        self.max_length = config.data.max_length
+        self.has_source = config.has_source
+        self.limits = Limits()
 
     # Each task defines these.
 
@@ -87,6 +96,14 @@ class Task:
         raise NotImplementedError
 
     # These suit most tasks as they are.
+
+    def fit_limits(self, splits: dict[str, Split]) -> None:
+        """Called once before training, to set `limits` from the text."""
+
+    @property
+    def target_length(self) -> int:
+        """The most tokens of a target that training reads."""
+        return self.config.data.max_target_length or self.limits.target_length or self.max_length
 
     def lengths(self, split: Split, training: bool) -> np.ndarray:
         """The padded length that each example needs in a batch."""
@@ -112,13 +129,14 @@ class Task:
         """How many examples are cut."""
         cut = split.source.lengths > self.max_length
         if training and split.target is not None:
-            cut |= split.target.lengths > self.config.data.target_length
+            cut |= split.target.lengths > self.target_length
         return int(cut.sum())
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """A user's inputs, cut like those in training."""
         rows = self.tokenizer.encode(texts)
-        if cut := sum(len(row) > self.max_length for row in rows):
+        cut = sum(len(row) > self.max_length for row in rows)
+        if cut:
             log.warning(
                 f"{cut} of {len(rows)} inputs are cut to their first {self.max_length} tokens (data.max_length)."
             )
@@ -126,7 +144,8 @@ class Task:
         return [row[: self.max_length] for row in rows]
 
     def warn_of_unknown_text(self, rows: list[list[int]]) -> None:
-        if unknown := sum(self.tokenizer.unknown in row for row in rows):
+        unknown = sum(self.tokenizer.unknown in row for row in rows)
+        if unknown:
             log.warning(f"{unknown} of {len(rows)} inputs have text outside the vocabulary, which is read as [UNK].")
 
     def hidden(self, model: Model, batch: Batch) -> Tensor:
@@ -152,7 +171,9 @@ class Task:
         loss = nll / count
         perplexity = math.exp(loss) if loss < 700 else math.inf
         metrics = {"loss": loss, "perplexity": perplexity, "accuracy": correct / count}
-        evaluation = Evaluation(metrics | ({"unknown_rate": unknown / count} if unknown else {}))
+        if unknown:
+            metrics["unknown_rate"] = unknown / count
+        evaluation = Evaluation(metrics)
         if decode is not None and split.target is not None:
             evaluation.predictions = [one_line(text) for text in self.outputs(model, split, decode)]
             evaluation.references = [one_line(text) for text in split.texts["target"].to_pylist()]
@@ -162,21 +183,20 @@ class Task:
 
     def outputs(self, model: Model, split: Split, decode: DecodeConfig) -> list[str]:
         """The model's text for each example."""
-        return [each.text for each in self.predictions(model, split.texts["source"].to_pylist(), decode)]
+        return [output.text for output in self.predictions(model, split.texts["source"].to_pylist(), decode)]
 
     def score(self, evaluation: Evaluation) -> None:
         """Add those of `metrics` that are registered functions of the predictions and the references."""
         for metric in self.config.parts("metric"):
-            predictions, choices = evaluation.predictions, evaluation.all_references()
+            predictions, answers = evaluation.predictions, evaluation.all_references()
             if metric.trait("minds_case") and self.tokenizer.lowercases:  # such a model can write no capital letter
                 predictions = [text.lower() for text in predictions]
-                choices = [[text.lower() for text in each] for each in choices]
-            references = closest_references(metric, predictions, choices)
-            evaluation.metrics[metric.name] = score(metric, predictions, references)
+                answers = [[text.lower() for text in choices] for choices in answers]
+            evaluation.metrics[metric.name] = best_score(metric, predictions, answers)
 
     def predictions(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
         outputs = self.predict(model, texts, decode, seed)
-        return [Prediction(each) if isinstance(each, str) else each for each in outputs]
+        return [Prediction(output) if isinstance(output, str) else output for output in outputs]
 
     def scored_logits(self, model: Model, split: Split) -> Iterator[tuple[Tensor, Tensor]]:
         for indices in evaluation_batches(self.lengths(split, training=False)):
@@ -184,6 +204,35 @@ class Task:
             hidden, size = self.hidden(model, batch), chunk_rows(model.head.out_features)
             for rows, targets in zip(hidden.split(size), batch.targets.split(size), strict=True):
                 yield model.head(rows).float(), targets
+
+    def trivial_scores(self, train: Split, trained: np.ndarray, split: Split) -> dict[str, float]:
+        """Of a predictor that ignores its input. `trained` is the result of `training_counts`."""
+        scores = unigram_scores(trained, self.target_counts(split))
+        return scores if split.target is None else scores | self.fixed_output_scores(train, split)
+
+    def fixed_output_scores(self, train: Split, split: Split) -> dict[str, float]:
+        """For each metric, the best score of giving one and the same output for every input."""
+        references = [one_line(text) for text in split.texts["target"].to_pylist()]
+        others = other_answers(split.texts)
+        best: dict[str, float] = {}
+        for output in fixed_outputs(train, references):
+            evaluation = Evaluation({}, [one_line(output)] * len(references), references, other_references=others)
+            with suppress(UserError):  # a user's metric may refuse an output that does not fit its input
+                self.score(evaluation)
+            for name, value in evaluation.metrics.items():
+                better = min if self.config.direction(name) == "lower" else max
+                best[name] = better(value, best.get(name, value))
+        return best
+
+    def training_counts(self, train: Split) -> np.ndarray:
+        """How often each token or class is a target in training. A large split is sampled."""
+        tokens = int(self.lengths(train, training=False).sum())
+        return self.target_counts(train, every=tokens // MOST_COUNTED_TOKENS + 1)
+
+    def target_counts(self, split: Split, every: int = 1) -> np.ndarray:
+        batches = evaluation_batches(self.lengths(split, training=False)[::every])
+        targets = [self.collate(split, indices * every, None).targets for indices in batches]
+        return np.bincount(torch.cat(targets).numpy(), minlength=len(self.labels) or self.tokenizer.size)
 
     def limit_notice(self, decode: DecodeConfig) -> str | None:
         """What to tell the user if outputs cannot be as long as `decode` allows."""

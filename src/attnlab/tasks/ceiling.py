@@ -1,5 +1,8 @@
 """What a perfect model would score. If that is not the top score, something other than the model costs points."""
 
+import math
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from attnlab.config.schema import DecodeConfig
@@ -12,43 +15,60 @@ from attnlab.tasks.base import Evaluation, Task, one_line
 
 MOST_ROWS = 5000
 FAULTLESS = "this sentence has enough words for every score"  # against itself it gives each metric's top
+SLIGHT, LARGE = 0.01, 0.05  # shares of the top score
 
 
-def ceiling(task: Task, split: Split, decode: DecodeConfig) -> tuple[dict[str, float], str | None]:
-    """The scores of the references once they have passed the tokenizer and the output limit, and a warning."""
-    if not isinstance(task, Answering) or split.target is None:
-        return {}, None
+@dataclass(frozen=True)
+class Ceiling:
+    """Each dictionary has the task's built-in metrics."""
+
+    scores: dict[str, float] = field(default_factory=dict)  # of the references, after the tokenizer and the limit
+    unlimited: dict[str, float] = field(default_factory=dict)  # the same without the output limit
+    top: dict[str, float] = field(default_factory=dict)
+    text_metrics: tuple[str, ...] = ()  # all that are computed from the outputs, also the user's
+    warning: str | None = None
+
+    def holds_down(self, achieved: dict[str, float]) -> list[str]:
+        """The metrics in which a model's score says more about the ceiling than about the model."""
+        held = []
+        for name, top in self.top.items():
+            if self.unlimited[name] - self.scores[name] > LARGE * top:
+                return list(self.text_metrics)
+            lost, room = top - self.scores[name], self.scores[name] - achieved[name]
+            if lost > SLIGHT * top and room < min(lost, LARGE * top):
+                held.append(name)
+        return held
+
+
+def ceiling(task: Task, split: Split, decode: DecodeConfig) -> Ceiling:
     metrics = [metric for metric in task.config.parts("metric") if metric.is_builtin]  # a user's has no known top
-    names = [metric.name for metric in metrics]
-    if not names:
-        return {}, None
-    rows = np.arange(len(split.texts))[:: -(-len(split.texts) // MOST_ROWS)]
+    if not isinstance(task, Answering) or split.target is None or not metrics:
+        return Ceiling()
+    rows = np.arange(0, len(split.texts), math.ceil(len(split.texts) / MOST_ROWS))
     texts, targets = split.texts.take(rows), split.target.take(rows)
     references = [one_line(text) for text in texts["target"].to_pylist()]
-    limits = [
-        task.token_limit(length, decode) for length in split.source.lengths[rows].clip(0, task.max_length).tolist()
-    ]
+    limits = task.token_limits(split, decode)[rows].tolist()
 
     def scores(outputs: list[str]) -> dict[str, float]:
         evaluation = Evaluation({}, outputs, references, other_references=other_answers(texts))
         task.score(evaluation)
-        return {name: evaluation.metrics[name] for name in names}
+        return evaluation.metrics
 
     def written(rows: list[list[int]]) -> list[str]:
         return [one_line(task.tokenizer.decode(ids)) for ids in rows]
 
     top = {metric.name: score(metric, [FAULTLESS], [FAULTLESS]) for metric in metrics}
-    reached = scores(written([ids[:limit] for ids, limit in zip(targets, limits, strict=True)]))
-    short = [name for name in names if _is_below(reached, top, name)]
+    limited = scores(written([ids[:limit] for ids, limit in zip(targets, limits, strict=True)]))
+    reached = {name: limited[name] for name in top}
+    short = [name for name in top if _is_below(reached, top, name)]
     if not short:
-        return reached, None
+        return Ceiling(reached, reached, top, tuple(limited))
     exact, whole = scores(references), scores(written(targets))
     causes = []
     if any(_is_below(reached, whole, name) for name in short):
         cut = sum(len(ids) > limit for ids, limit in zip(targets, limits, strict=True))
-        needed = max(map(len, targets)) + 1
-        keys = "decode.max_new_tokens" + " and data.max_target_length" * (needed > task.config.data.target_length + 1)
-        causes.append(f"The output limit cuts {cut:,} of {counted(len(rows), 'reference')}: set {keys} to {needed}.")
+        remedy = _longer_limit(task, int(split.target.lengths.max()))
+        causes.append(f"The output limit cuts {cut:,} of {counted(len(rows), 'reference')}: {remedy}.")
     if any(_is_below(whole, exact, name) for name in short):
         unknown = sum(task.tokenizer.unknown in ids for ids in targets)
         causes.append(
@@ -62,7 +82,16 @@ def ceiling(task: Task, split: Split, decode: DecodeConfig) -> tuple[dict[str, f
             "data.target_language does not name their language."
         )
     listed = ", ".join(f"{name} {_rounded_down(reached[name])} of {top[name]:.0f}" for name in short)
-    return reached, f"A model that wrote every reference exactly would score only {listed}. {' '.join(causes)}"
+    warning = f"A model that wrote every reference exactly would score only {listed}. {' '.join(causes)}"
+    return Ceiling(reached, whole, top, tuple(limited), warning)
+
+
+def _longer_limit(task: Answering, longest: int) -> str:
+    """Enough for every held-out reference and its [END], not only for the split that was looked at."""
+    needed = max(longest, task.longest_reference) + 1
+    if needed > task.target_length + 1:
+        return f"set decode.max_new_tokens and data.max_target_length to {needed}"
+    return f"set decode.max_new_tokens to {needed}"
 
 
 def _is_below(ours: dict[str, float], theirs: dict[str, float], name: str) -> bool:

@@ -17,6 +17,7 @@ from attnlab.model.base import Model
 from attnlab.registry import register
 from attnlab.tasks.base import Evaluation, Prediction, Task
 from attnlab.tasks.batch import Batch, padded
+from attnlab.tasks.trivial import unigram_scores
 
 MOST_LOGITS = 2**23  # held at once while scoring
 MOST_MATRIX_LABELS = 100
@@ -40,8 +41,11 @@ class Classification(Task):
         return {label: index for index, label in enumerate(self.labels)}
 
     def classes(self, names: list[str]) -> Tensor:
-        if unknown := sorted(name for name in names if name not in self.numbers):
-            known = ", ".join(self.labels[:25]) + ", ..." * (len(self.labels) > 25)
+        unknown = sorted(name for name in names if name not in self.numbers)
+        if unknown:
+            known = ", ".join(self.labels[:25])
+            if len(self.labels) > 25:
+                known += ", ..."
             raise UserError(f"This model does not know the label {unknown[0]}. Its labels: {known}.")
         return torch.tensor([self.numbers[name] for name in names])
 
@@ -73,7 +77,7 @@ class Classification(Task):
         per_class = [
             {"label": label, "precision": precision, "recall": recall, "f1": f1, "support": int(support)}
             for label, precision, recall, f1, support in zip(
-                self.labels, *(each.tolist() for each in scores), strict=True
+                self.labels, *(column.tolist() for column in scores), strict=True
             )
         ]
         return Evaluation(
@@ -86,6 +90,17 @@ class Classification(Task):
             references=references,
             details=confusion(true.tolist(), chosen.tolist(), len(self.labels)) | {"per_class": per_class},
         )
+
+    def trivial_scores(self, train: Split, trained: np.ndarray, split: Split) -> dict[str, float]:
+        wanted = self.target_counts(split)
+        # Guessing each class as often as it occurs gives it an F1 of its share. One fixed class scores less.
+        return unigram_scores(trained, wanted) | {"macro_f1": 1 / int(np.count_nonzero(wanted))}
+
+    def training_counts(self, train: Split) -> np.ndarray:
+        return self.target_counts(train)
+
+    def target_counts(self, split: Split, every: int = 1) -> np.ndarray:
+        return np.bincount(self.classes(split.texts["target"].to_pylist()).numpy(), minlength=len(self.labels))
 
     def predict(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
         rows = self.logits(model, self.encode(texts)).softmax(dim=-1).tolist()

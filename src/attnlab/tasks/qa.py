@@ -25,16 +25,16 @@ class QuestionAnswering(Answering):
 
     @property
     def longest_input(self) -> int:
-        return self.max_length + 1 + self.config.data.target_length
+        return self.max_length + 1 + self.target_length
 
     def lengths(self, split: Split, training: bool) -> np.ndarray:
         assert split.target is not None
-        answer = split.target.lengths.clip(0, self.config.data.target_length if training else None)
+        answer = split.target.lengths.clip(0, self.target_length if training else None)
         return split.source.lengths.clip(0, self.max_length) + 1 + answer
 
     def collate(self, split: Split, indices: np.ndarray, epoch: int | None) -> Batch:
         assert split.target is not None
-        tokenizer, limit = self.tokenizer, None if epoch is None else self.config.data.target_length + 1
+        tokenizer, limit = self.tokenizer, None if epoch is None else self.target_length + 1
         inputs, targets = [], []
         for question, answer in zip(
             split.source.take(indices, self.max_length), split.target.take(indices, limit), strict=True
@@ -50,7 +50,7 @@ class QuestionAnswering(Answering):
         lengths = np.array([len(row) for row in sources])
         batches = []
         for length in np.unique(lengths):
-            equal, size = np.flatnonzero(lengths == length), max(1, tokens // (length + self.config.data.target_length))
+            equal, size = np.flatnonzero(lengths == length), max(1, tokens // (length + self.target_length))
             batches += np.split(equal, range(size, len(equal), size))
         return batches
 

@@ -22,18 +22,18 @@ class SequenceToSequence(Answering):
 
     @property
     def longest_input(self) -> int:
-        return max(self.max_length, self.config.data.target_length) + 1
+        return max(self.max_length, self.target_length) + 1
 
     def lengths(self, split: Split, training: bool) -> np.ndarray:
         assert split.target is not None
-        target = split.target.lengths.clip(0, self.config.data.target_length if training else None)
+        target = split.target.lengths.clip(0, self.target_length if training else None)
         return np.maximum(split.source.lengths.clip(0, self.max_length), target) + 1
 
     def collate(self, split: Split, indices: np.ndarray, epoch: int | None) -> Batch:
         if epoch is not None and self.config.data.bpe_dropout:
             split, indices = self.cut_anew(split, indices, epoch), np.arange(len(indices))
         assert split.target is not None
-        tokenizer, limit = self.tokenizer, None if epoch is None else self.config.data.target_length + 1
+        tokenizer, limit = self.tokenizer, None if epoch is None else self.target_length + 1
         sources = [[*row, tokenizer.end] for row in split.source.take(indices, self.max_length)]
         # A target that is cut gets no [END], or the model would learn to stop in mid-sentence.
         targets = [[*row, tokenizer.end][:limit] for row in split.target.take(indices, limit)]

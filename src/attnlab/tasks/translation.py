@@ -7,8 +7,8 @@ from attnlab.data.writing import bleu_tokenizer
 from attnlab.metrics.bleu import scorers
 from attnlab.metrics.tokenized_bleu import tokenized_bleu
 from attnlab.registry import register
-from attnlab.tasks.answering import SPARE_TOKENS
 from attnlab.tasks.base import Evaluation
+from attnlab.tasks.limits import SPARE_TOKENS
 from attnlab.tasks.seq2seq import SequenceToSequence
 
 
@@ -23,11 +23,12 @@ class Translation(SequenceToSequence):
     def output_limit(self, source_length: int) -> int:
         # One Chinese character can take six letters of English.
         usual = 6 if self.config.data.tokenizer == "char" else 2
-        return math.ceil(max(usual, self.length_ratio or 0) * source_length) + SPARE_TOKENS
+        return math.ceil(max(usual, self.limits.length_ratio or 0) * source_length) + SPARE_TOKENS
 
     def score(self, evaluation: Evaluation) -> None:
         score_translations(evaluation, self.target_language, self.tokenizer.lowercases)
-        if self.tokenizer.lowercases and (language := self.moses_language):
+        language = self.moses_language
+        if self.tokenizer.lowercases and language:
             references = list(zip_longest(*evaluation.all_references()))
             score, signature = tokenized_bleu(evaluation.predictions, references, language)
             evaluation.metrics["tokenized_bleu"], evaluation.signatures["tokenized_bleu"] = score, signature

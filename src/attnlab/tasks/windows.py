@@ -7,6 +7,8 @@ from attnlab.data.tokens import Split
 from attnlab.errors import UserError
 from attnlab.tasks.base import Task
 
+COUNTED_AT_ONCE = 2**22  # tokens; NumPy copies what it counts
+
 
 class Windowed(Task):
     columns = ("text",)
@@ -28,6 +30,11 @@ class Windowed(Task):
             slack = max(0, tokens - max(1, tokens // self.max_length - 1) * self.max_length)
             offset = int(random_stream(Stream.WINDOWS, self.config.seed, epoch).integers(slack + 1))
         return list(offset + indices * self.max_length)
+
+    def training_counts(self, train: Split) -> np.ndarray:
+        ids = train.source.ids
+        pieces = np.split(ids, range(COUNTED_AT_ONCE, len(ids), COUNTED_AT_ONCE))
+        return np.sum([np.bincount(piece, minlength=self.tokenizer.size) for piece in pieces], axis=0)
 
     def truncated(self, split: Split, training: bool) -> int:
         return 0

@@ -12,7 +12,6 @@ from attnlab.errors import UserError
 from attnlab.model.base import Model
 from attnlab.runs.origin import StoredModel, find_model
 from attnlab.tasks import build_task
-from attnlab.tasks.answering import length_ratio
 from attnlab.tasks.base import Task
 from attnlab.tasks.distillation import distilled_loss
 from attnlab.tasks.r_drop import r_drop_loss
@@ -35,7 +34,7 @@ def prepare_task(config: RunConfig, corpus: Corpus, resumed: str | None = None) 
     if resumed and resumed != tokenizer.saved:
         tokenizer, splits = load_tokens(corpus, config, Tokenizer(resumed))
     task = build_task(config, tokenizer, corpus.labels, corpus.target_language)
-    task.length_ratio = length_ratio(splits["train"], task.max_length)
+    task.fit_limits(splits)
     return task, splits
 
 

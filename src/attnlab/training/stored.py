@@ -12,6 +12,7 @@ from attnlab.runs.origin import StoredModel
 from attnlab.runs.records import TOKENIZER, WEIGHTS
 from attnlab.tasks import build_task
 from attnlab.tasks.base import Task
+from attnlab.tasks.limits import Limits
 from attnlab.training.gpt2 import from_gpt2
 from attnlab.training.machine import random_state_kept
 from attnlab.training.state import Weights
@@ -38,7 +39,7 @@ def read_weights(stored: StoredModel) -> Weights:
 def restore(stored: StoredModel, device: torch.device) -> tuple[Task, Model]:
     check_size(stored.config, memory=None)
     task = build_task(stored.config, read_tokenizer(stored), stored.labels, stored.target_language)
-    task.length_ratio = stored.length_ratio
+    task.limits = Limits.recorded(stored.record["data"] if stored.record else {})
     with random_state_kept():
         model = new_model(task, stored.config.seed, device)  # random features that are not saved come out as before
     try:
