@@ -1,6 +1,6 @@
 """Copy the small records of finished work to results/published/records: python scripts/publish.py [OUTPUTS]
 
-No weights and no corpus text are copied, and a sweep only once all its runs have ended.
+No weights, corpus text or private paths are copied, and a sweep only once all its runs have ended.
 """
 
 import json
@@ -13,6 +13,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 
 from attnlab.analysis.records.collect import collect
+from attnlab.analysis.records.private_paths import PathHider
 from attnlab.cli import guarded
 from attnlab.files import write_json
 from attnlab.runs.folder import DONE
@@ -29,15 +30,20 @@ DIGITS = 6  # of each number in a training log
 
 def main() -> int:
     found = collect(sys.argv[1:] or ["outputs"])
+    found = PathHider(found).hide(found)
     ended = {id for id, run in found.runs.items() if run.status in DONE}
     tuning = {id for sweep in found.sweeps for id in sweep.tuning_runs}
-    whole, waiting, reported = set(), set(), set()
+    whole: set[str] = set()
+    waiting: set[str] = set()
+    reported: set[str] = set()
     for sweep in found.sweeps:
         ids = {*(cell.run for cell in sweep.cells), *sweep.tuning_runs}
         if ids <= ended:
             whole |= ids
-            reported |= ids if sweep.name in REPORTED else set()
-            (folder := RECORDS / "sweeps" / sweep.name).mkdir(parents=True, exist_ok=True)
+            if sweep.name in REPORTED:
+                reported |= ids
+            folder = RECORDS / "sweeps" / sweep.name
+            folder.mkdir(parents=True, exist_ok=True)
             write_json(folder / SWEEP, sweep.record)
         else:
             waiting |= ids

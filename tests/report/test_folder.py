@@ -87,3 +87,21 @@ def test_without_xelatex_the_project_is_written_and_the_packages_are_named(repor
     assert run("report", ["--out", "report"]) == 0
     assert "texlive-xetex texlive-lang-chinese" in messages.text
     assert Path("report/report.tex").exists()
+
+
+def test_the_aggregator_keeps_each_edit_also_when_its_comparison_comes_and_goes(outputs):
+    def aggregate(*arguments):
+        assert run("aggregate", ["--no-plots", *arguments]) == 0
+
+    outputs.run(settings={"model.layers": 9})
+    aggregate()
+    table = Path("results/pe/table.tex")
+    fresh = table.read_bytes()
+    table.write_bytes(b"first")
+    aggregate()
+    table.write_bytes(b"second")
+    aggregate("--where", "model.layers=9")
+    assert table.read_bytes() == b"second" and not table.with_suffix(".md").exists()
+    aggregate()
+    aggregate()
+    assert [path.read_bytes() for path in sorted(table.parent.glob("table.tex*"))] == [fresh, b"first", b"second"]

@@ -1,4 +1,7 @@
 import json
+import runpy
+import shlex
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,7 +11,7 @@ from attnlab.cli import run
 from attnlab.config.setting import as_dict
 from attnlab.data.corpus import stage_corpus
 from attnlab.runs.composer import compose_run
-from tiny import colour_data
+from tiny import ROOT, TINY, colour_data
 
 
 @pytest.fixture
@@ -120,3 +123,107 @@ def test_the_commands_say_which_version_of_a_plugin_each_one_needs(report, outpu
     ]
     commands = report()["generated/commands.txt"]
     assert all(f"copies in the run {each.name}/code/" in commands for each in runs)
+
+
+def lines(word, count=40):
+    return "".join(f"{word} number {number}\n" for number in range(count))
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("packing", [None, "zip", "gztar"])
+def test_only_the_data_that_was_read_is_copied(report, outputs, handin, packing):
+    read = {f"{split}.{side}" for split in ("train", "test") for side in ("en", "de")}
+    for name in (*read, "train.fr", ".env", ".git/config", "names.csv", "README.md"):
+        Path("texts", name).parent.mkdir(exist_ok=True, parents=True)
+        Path("texts", name).write_text(lines(name), encoding="utf-8")
+    source = Path(shutil.make_archive("texts", packing, ".", "texts")).name if packing else "texts"
+    run_on(outputs, "data=file", "task=translation", f"data.path={source}", "data.source=en", "data.target=de")
+    report()
+    assert handin()[0] == 0 and [path.name for path in Path("handin/data").iterdir()] == [source]
+    if packing:
+        shutil.unpack_archive(f"handin/data/{source}", "unpacked")
+    assert files_in("unpacked/texts" if packing else "handin/data/texts") == read
+
+
+@pytest.mark.slow
+def test_a_file_that_was_added_after_training_is_not_handed_in(report, outputs, handin):
+    Path("texts").mkdir()
+    Path("texts/novel.txt").write_text(lines("novel", 200), encoding="utf-8")
+    run_on(outputs, "data=file", "task=lm", "data.path=texts")
+    Path("texts/diary.txt").write_text(lines("diary"), encoding="utf-8")
+    report()
+    code, said = handin()
+    assert code == 1 and "has changed" in said and not Path("handin/data").exists()
+
+
+@pytest.mark.slow
+def test_of_the_reports_folder_only_what_its_text_uses_is_copied(report, outputs, handin):
+    outputs.run(edits={"config.corpus.kind": "builtin"})
+    report()
+    own = {"sections/method.tex": r"\input{mine} % \input{notes}", "mine.tex": r"\includegraphics[width=2cm]{my/plot}"}
+    for name, text in (own | dict.fromkeys(["my/plot.png", "notes.tex", "report.fls", "marks.csv"], "x")).items():
+        Path("report", name).parent.mkdir(exist_ok=True)
+        Path("report", name).write_text(text, encoding="utf-8")
+    assert "left out: marks.csv, notes.tex." in handin()[1]
+    left_out = files_in("report") - files_in("handin/report")
+    assert left_out == {".report.json", "report.pdf", "report.fls", "notes.tex", "marks.csv"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", [2_000, 200_000], ids=["in the report", "in the data"])
+def test_a_limit_on_the_size_of_files_is_explained_and_loses_nothing(report, outputs, handin, limit):
+    resource = pytest.importorskip("resource")
+    Path("novel.txt").write_text(lines("novel", 20_000), encoding="utf-8")
+    run_on(outputs, "data=file", "task=lm", "data.path=novel.txt")
+    report()
+    assert handin()[0] == 0
+    before = {name: Path("handin", name).read_bytes() for name in files_in("handin")}
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+    try:
+        code, said = handin()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert code == 1 and "Error: Cannot write" in said and "File too large" in said
+    assert {name: Path("handin", name).read_bytes() for name in files_in("handin")} == before
+    assert not [*Path().glob(".partial-*"), *Path().glob("handin.*")]
+    assert handin()[0] == 0 and not list(Path("report").rglob("*.edited-*"))
+
+
+@pytest.mark.slow
+def test_no_path_leaves_and_the_hand_ins_commands_give_the_same_runs(report, handin, tmp_path, monkeypatch, capsys):
+    home = tmp_path / "home" / "Ada O'Lovelace"
+    home.mkdir(parents=True)
+    plugin = home / "mine.py"
+    plugin.write_text(f"# See {home}/notes.txt\nimport attnlab\n", encoding="utf-8")
+    places = [f"plugins={plugin}", f"output_dir={home}/my runs", f"data.root={home}"]
+    assert run("train", [*colour_data(home, "classification"), *TINY, *places, "seed=0"]) == 0
+    (record,) = home.glob("my runs/runs/*/run.json")
+    said = {"warnings": [f"Not read: {home}/names.csv."], "error": 'File "/opt/Lovelace/x.py", line 3'}
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | said), encoding="utf-8")
+
+    monkeypatch.setenv("HOME", str(home))
+    report("--runs", f"{home}/my runs", "--appendix")
+    assert handin()[0] == 0
+    assert run("aggregate", [f"{home}/my runs", "--no-plots", "--where", f"data.path={home}/colours.jsonl"]) == 0
+    publish = runpy.run_path(str(ROOT / "scripts/publish.py"))["main"]
+    monkeypatch.setattr("sys.argv", ["publish.py", f"{home}/my runs"])
+    assert publish() == 0
+    for path in (Path(folder, name) for folder in ("report", "handin", "results") for name in files_in(folder)):
+        content = path.read_bytes().replace(rb"\allowbreak{}", b"")
+        assert tmp_path.name.encode() not in content and b"Lovelace" not in content, path
+
+    readme = Path("handin/README.md").read_text(encoding="utf-8")
+    assert "Copy data/colours.jsonl from this folder to colours.jsonl there" in readme
+    Path("elsewhere").mkdir()
+    for path in (Path("handin/data/colours.jsonl"), *Path("handin/records/runs").glob("*/code/mine.py")):
+        shutil.copy(path, "elsewhere")
+    monkeypatch.chdir("elsewhere")
+    (command,) = (line for line in readme.splitlines() if "src/main.py" in line)
+    assert run("train", shlex.split(command)[2:]) == 0
+    (again,) = Path("outputs").glob("runs/*/run.json")
+    assert json.loads(again.read_bytes())["metrics"] == json.loads(record.read_bytes())["metrics"]

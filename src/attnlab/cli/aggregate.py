@@ -66,6 +66,7 @@ def main(arguments: list[str]) -> int:
     from attnlab.analysis.page.titles import make_titles_distinct
     from attnlab.analysis.records.collect import collect
     from attnlab.analysis.records.filters import select
+    from attnlab.analysis.records.private_paths import PathHider
     from attnlab.metrics.own_metrics import add_own_metrics
     from attnlab.runs.plugins import load_plugins
 
@@ -79,15 +80,21 @@ def main(arguments: list[str]) -> int:
         print(f"  {invocation('train')} -m model.pe=sin,rel,none seed=0,1,2")
         return 0
     add_own_metrics(found.runs.values())
+    hider = PathHider(found)
     for condition in options.where:
         found = select(found, condition)
 
-    comparisons = compare(found, options.metric, options.baseline, options.best_over)
+    shared = hider.hide(found)
+    comparisons = compare(shared, options.metric, hider.hide(options.baseline), options.best_over)
     warn_of_other_metrics(comparisons, options.metric)
     counted = track(comparisons, "Comparing", transient=True, disable=not sys.stdout.isatty())
     sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in counted]
     make_titles_distinct(sections)
-    save(documents(found, sections, options.where, with_curves=not options.no_plots), out)
+    save(documents(shared, sections, hider.hide(options.where), with_curves=not options.no_plots), out)
+    if shared != found:  # the commands in the terminal must work on this machine, so they keep their paths
+        comparisons = compare(found, options.metric, options.baseline, options.best_over)
+        sections = [make_section(comparison, with_plots=False) for comparison in comparisons]
+        make_titles_distinct(sections)
     print_sections(sections)
     print(f"\n{census(found)}\nOpen {out / 'index.html'} in a browser.")
     print(f"Tables{'' if options.no_plots else ' and plots'} are in {out}, in one folder per comparison.")

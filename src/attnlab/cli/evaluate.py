@@ -2,12 +2,18 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attnlab.cli.options import RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError, suggest
+from attnlab.files import digest
+from attnlab.generated import Generated
 from attnlab.messages import invocation, score_text
 
+if TYPE_CHECKING:
+    from attnlab.tasks.base import Evaluation
+
+LISTING = ".evaluated.json"
 KEYS = (
     *("split", "device", "output_dir"),
     *(f"decode.{name}" for name in ("beam", "length_penalty", "temperature", "top_k", "top_p", "max_new_tokens")),
@@ -39,16 +45,12 @@ def main(arguments: list[str]) -> int:
     if flags:
         raise UserError(f"{flags[0]} is not an option of this command. Write settings as key=value; {EXAMPLES}")
     from attnlab.config.build import show
-    from attnlab.files import digest
-    from attnlab.runs.identity import slug
     from attnlab.runs.origin import find_run
 
     decode, single = _read(options.settings)
     data = {key.removeprefix("data."): value for key, value in single.items() if key.startswith("data.")}
-    split, output_dir = (
-        single.get("split", None if "path" in data else "test"),
-        str(single.get("output_dir", options.output_dir)),
-    )
+    split = single.get("split", None if "path" in data else "test")
+    output_dir = str(single.get("output_dir", options.output_dir))
     if split not in ("train", "validation", "test") and "split" in single:
         raise UserError(f"split={split} is not valid. Valid: train, validation, test.")
     folder = find_run(options.run, output_dir)
@@ -64,19 +66,30 @@ def main(arguments: list[str]) -> int:
         rows.append(row | {name: score_text(value) for name, value in evaluation.metrics.items()})
         notes |= {f"{name} signature: {text}": None for name, text in evaluation.signatures.items()}
         if evaluation.predictions:
-            text = split or slug(Path(str(data["path"])).name)
-            stem = "-".join(
-                [text, *(f"{key}{value}" for key, value in choice.items()), *[digest(data, 4)] * bool(data)]
-            )
             out = Path(options.out).expanduser() / folder.absolute().name
-            out.mkdir(parents=True, exist_ok=True)
-            for kind, lines in (("predictions", evaluation.predictions), ("references", evaluation.references)):
-                (out / f"{stem}.{kind}.txt").write_bytes("".join(f"{line}\n" for line in lines).encode())
+            _save(evaluation, out, _stem(split, choice, data))
             notes[f"Predictions and references are in {out}"] = None
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print(*("  ".join(map(str.rjust, line, widths)) for line in table), *notes, sep="\n")
     return 0
+
+
+def _stem(split: str | None, choice: dict[str, Any], data: dict[str, Any]) -> str:
+    """Such as `test-beam4`."""
+    from attnlab.runs.identity import slug
+
+    words = [split or slug(Path(str(data["path"])).name)]
+    words += [f"{key}{value}" for key, value in choice.items()]
+    if data:
+        words.append(digest(data, 4))
+    return "-".join(words)
+
+
+def _save(evaluation: "Evaluation", folder: Path, stem: str) -> None:
+    texts = {"predictions": evaluation.predictions, "references": evaluation.references}
+    files = {f"{stem}.{kind}.txt": "".join(f"{line}\n" for line in lines).encode() for kind, lines in texts.items()}
+    Generated.open(folder / LISTING).write_all(files, folder / LISTING)
 
 
 def _read(settings: list[str]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
@@ -96,7 +109,8 @@ def _read(settings: list[str]) -> tuple[dict[str, list[Any]], dict[str, Any]]:
                 f"{setting} has several values. Give one. Only decode. keys take a list, as in decode.beam=1,4."
             )
         if key.startswith("decode."):
-            decode[key[7:]] = list(override.sweep_iterator()) if override.is_sweep_override() else [override.value()]
+            values = override.sweep_iterator() if override.is_sweep_override() else [override.value()]
+            decode[key.removeprefix("decode.")] = list(values)
         else:
             single[key] = override.value()
     return decode, single

@@ -11,7 +11,9 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from attnlab.config.overrides import parse
 from attnlab.config.schema import RunConfig
 from attnlab.errors import PastHydra, UserError
+from attnlab.generated import unused_name
 
+RESULTS = "optimization_results.yaml"
 # These decide the task, and so the objective. Any value of another key will do to find it.
 TASK_KEYS = ("task", "data", "model", "model.architecture")
 
@@ -25,10 +27,13 @@ class SearchSetup(Callback):
                 _set_up(config)
             except UserError as error:
                 raise PastHydra(error) from error
+            path = Path(config.hydra.sweep.dir, RESULTS)
+            if path.exists():  # Optuna would overwrite it
+                print(f"The earlier {path} is kept as {path.rename(unused_name(path, 'previous'))}.")
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         if _is_optuna(config):
-            path = Path(config.hydra.sweep.dir, "optimization_results.yaml")
+            path = Path(config.hydra.sweep.dir, RESULTS)
             best: Any = OmegaConf.load(path)
             values = " ".join(f"{key}={value}" for key, value in best.best_params.items())
             print(f"The best validation score is {best.best_value:.4g}, with {values}. This is also in {path}.")

@@ -8,6 +8,8 @@ from attnlab.messages import invocation
 from attnlab.report.archives import Packed
 from attnlab.report.document import STOCK
 from attnlab.report.experiments import every_run
+from attnlab.report.listings import plugins
+from attnlab.report.sources import sort_files
 from attnlab.report.versions import versions
 from attnlab.report.writing import Report
 
@@ -49,6 +51,13 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
         yield "Some runs had uncommitted edits. Edits to conf/ are not kept with a run, so commit any that you made."
     if subsets := dict.fromkeys(run.corpus for run in runs if run.data.get("subset")):
         yield f"Some runs used only a subset of {', '.join(subsets)}. Leave trial runs out of the report."
+    _, left_out = sort_files(report.folder)
+    if left_out:
+        names = ", ".join(path.as_posix() for path in left_out)
+        yield f"The report's text does not name these files of its folder, so they are left out: {names}."
+    for plugin in plugins(runs):
+        if report.hider.hide_in_code(plugin.source) != plugin.source:
+            yield f"{plugin.name} has a path in your own folders. Its copy has only the file's name, so add that file."
     for each in data:
         if each.files:
             licence = f" Its licence: {each.licence}." if each.licence else ""

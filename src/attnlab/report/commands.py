@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.tables.advice import commands
+from attnlab.analysis.tables.commands import without
 from attnlab.analysis.tables.markup import plain
 from attnlab.analysis.tables.wording import Words
 from attnlab.config.overrides import command_line, written
 from attnlab.messages import IN_CHECKOUT, invocation
 from attnlab.report.experiments import Experiment
+from attnlab.report.facts import all_runs, distinct
 from attnlab.report.versions import Checkout, Version, versions
 from attnlab.runs.stored_run import StoredRun
 
@@ -29,40 +31,52 @@ def script(experiments: list[Experiment], aggregate_options: list[str], words: W
     patches: dict[str, str] = {}  # the file name of each patch
     now = Checkout(None, False, "")
     for number, experiment in enumerate(experiments, 1):
-        every = versions(experiment.runs)
-        for version in every:
-            title = words["experiment"].format(number=number)
-            lines += ["", f"# {title}, {version.name}" if every[1:] else f"# {title}"]
-            # Later commits with the same code may have added the study's file.
-            if (wanted := Checkout.of(version.runs[-1])).commit and wanted != now:
-                lines += [f"git apply --reverse {patches[now.patch]}"] if now.patch else []
-                lines += [f"git checkout {wanted.commit[:12]}"]
-                if wanted.patch:
-                    lines += [f"git apply {patches.setdefault(wanted.patch, f'change-{len(patches) + 1}.patch')}"]
-                elif wanted.is_edited:
-                    lines += [f"# {words['commands.edited']}"]
+        every_version = versions(experiment.runs)
+        title = words["experiment"].format(number=number)
+        for version in every_version:
+            lines += ["", f"# {title}, {version.name}" if len(every_version) > 1 else f"# {title}"]
+            wanted = Checkout.of(version.runs[-1])  # later commits with the same code may have added the study's file
+            if wanted.commit and wanted != now:
+                lines += _switching(now, wanted, patches, words)
                 now = wanted
-            by_plugin = _by_plugin_version(version.runs)
-            for runs in by_plugin:
-                for run in [run for run in runs if run.record["code"].get("plugins")][:1] if by_plugin[1:] else []:
-                    lines += [f"# {words['commands.plugins']} {run.id}/code/"]
-                is_only = not every[1:] and not by_plugin[1:]
+            groups = _by_plugin_version(version.runs)
+            is_only = len(every_version) == 1 and len(groups) == 1
+            for runs in groups:
+                with_plugins = [run for run in runs if run.record["code"].get("plugins")]
+                if len(groups) > 1 and with_plugins:
+                    lines.append(f"# {words['commands.plugins']} {with_plugins[0].id}/code/")
                 lines += _training(experiment.comparison, replace(version, runs=runs), is_only_version=is_only)
+    folders = distinct(run.config.get("output_dir", "outputs") for run in all_runs(experiments))
+    if folders != ["outputs"]:
+        aggregate_options = [*folders, *aggregate_options]
     lines += ["", command_line(invocation("aggregate"), aggregate_options)]
     return Script("".join(f"{plain(line)}\n" for line in lines), {name: text for text, name in patches.items()})
 
 
+def _switching(now: Checkout, wanted: Checkout, patches: dict[str, str], words: Words) -> list[str]:
+    """The commands from one state of the code to another. A new patch is added to `patches`."""
+    lines = [f"git apply --reverse {patches[now.patch]}"] if now.patch else []
+    lines.append(f"git checkout {str(wanted.commit)[:12]}")
+    if wanted.patch:
+        name = patches.setdefault(wanted.patch, f"change-{len(patches) + 1}.patch")
+        lines.append(f"git apply {name}")
+    elif wanted.is_edited:
+        lines.append(f"# {words['commands.edited']}")
+    return lines
+
+
 def _by_plugin_version(runs: list[StoredRun]) -> list[list[StoredRun]]:
     """Groups in which each plugin has one version, so that one command can make their runs."""
-    groups: list[tuple[dict[str, str], list[StoredRun]]] = []
+    groups: list[tuple[dict[str, str], list[StoredRun]]] = []  # the fingerprints by file, and the runs
     for run in runs:
         own = run.record["code"].get("plugins") or {}
-        fitting = [each for each in groups if each[0] | own == own | each[0]]
-        if not fitting:
-            groups.append(({}, []))
-        files, members = (fitting or groups[-1:])[0]
-        files |= own
-        members.append(run)
+        for files, members in groups:
+            if all(files.get(name, fingerprint) == fingerprint for name, fingerprint in own.items()):
+                files.update(own)
+                members.append(run)
+                break
+        else:
+            groups.append((dict(own), [run]))
     return [members for _, members in groups]
 
 
@@ -70,24 +84,37 @@ def _training(comparison: ComparedRows, version: Version, is_only_version: bool)
     """For those rows and seeds that ran with this version."""
     ids = {run.id for run in version.runs}
     rows = [
-        replace(row, runs=[_tagged(run, version) for run in row.runs if run.id in ids])
+        replace(row, runs=[_completed(run, version) for run in row.runs if run.id in ids])
         for row in comparison.rows + comparison.discarded
         if row.ids & ids
     ]
-    if not (sweep := comparison.sweep):
+    sweep = comparison.sweep
+    if not sweep:
         return commands(replace(comparison, kind="singles", rows=rows))
-    sweep = replace(sweep, overrides=_with_tag(sweep.overrides, version))
+    sweep = replace(sweep, overrides=_with_data(_with_tag(sweep.overrides, version), comparison.runs))
     if is_only_version and comparison.kind == "sweep":
         return commands(replace(comparison, sweep=sweep))
     seeds = sorted({run.seed for run in version.runs})
     return commands(replace(comparison, kind="code", rows=rows, sweep=replace(sweep, seeds=seeds)))
 
 
-def _tagged(run: StoredRun, version: Version) -> StoredRun:
-    return replace(run, record=run.record | {"overrides": _with_tag(run.record["overrides"], version)})
+def _completed(run: StoredRun, version: Version) -> StoredRun:
+    overrides = _with_data(_with_tag(run.record["overrides"], version), [run])
+    return replace(run, record=run.record | {"overrides": overrides})
 
 
 def _with_tag(overrides: list[str], version: Version) -> list[str]:
     """Tables name a version by its latest tag."""
     tags = [f"tag={written(str(run.config['tag']))}" for run in version.runs if run.config.get("tag")]
-    return [*(each for each in overrides if not each.startswith("tag=")), *tags[-1:]]
+    return [*without(overrides, "tag"), *tags[-1:]]
+
+
+def _with_data(overrides: list[str], runs: list[StoredRun]) -> list[str]:
+    """A path that came from a config file or from the environment would lead elsewhere on another machine."""
+    typed = dict(override.partition("=")[::2] for override in overrides)
+    for key in ("data.path", "data.target_path", "data.root"):
+        paths = distinct(run.config.get(key) for run in runs)
+        is_typed = key in typed and "${" not in typed[key]
+        if len(paths) == 1 and paths[0] and not is_typed:
+            overrides = [*without(overrides, key), f"{key}={written(paths[0])}"]
+    return overrides

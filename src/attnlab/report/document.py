@@ -7,6 +7,7 @@ from typing import Any
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
+from attnlab.analysis.records.private_paths import PathHider
 from attnlab.report import facts, listings, literature
 from attnlab.report.architecture import Architecture
 from attnlab.report.commands import script
@@ -34,7 +35,7 @@ CHINESE = re.compile(r"[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 
 def project_files(
-    comparisons: list[ComparedRows], request: Request, cover: dict[str, str], own_text: str
+    comparisons: list[ComparedRows], request: Request, cover: dict[str, str], own_text: str, hider: PathHider
 ) -> dict[str, bytes]:
     """By path within the report's folder; all but the list of references."""
     words, templates = words_in(request.lang), environment(request.lang)
@@ -90,8 +91,10 @@ def project_files(
     texts = {name: templates.get_template(name).render(context) for name in FILES}
 
     # Code and commands are files that LaTeX shows verbatim, so nothing in them can end their environment.
-    texts |= {f"generated/listing-{number}.txt": each.source for number, each in enumerate(context["listings"], 1)}
-    texts |= {f"generated/{name}": patch for name, patch in commands.patches.items()}
+    for number, listing in enumerate(context["listings"], 1):
+        texts[f"generated/listing-{number}.txt"] = hider.hide_in_code(listing.source)
+    for name, patch in commands.patches.items():
+        texts[f"generated/{name}"] = hider.hide_in_code(patch)
     texts |= {"generated/tree.txt": listings.tree() + "\n", COMMANDS: commands.text}
     has_chinese = any(CHINESE.search(each) for each in [*texts.values(), *cover.values()])
     texts["generated/cover.tex"] = templates.get_template("generated/cover.tex").render(context, chinese=has_chinese)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from attnlab.analysis.compare.comparison import TIMES, ComparedRows, Row
-from attnlab.analysis.compare.naming import named, short_name
+from attnlab.analysis.compare.naming import named
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.plots.plots import Plot, plots
 from attnlab.analysis.tables import findings
@@ -70,7 +70,9 @@ class Experiment:
     @property
     def key(self) -> str:
         """For files and labels: plain ASCII, and the same whatever else the report covers."""
-        name = short_name(self.comparison)
+        name, sweep = self.comparison.name, self.comparison.sweep
+        if sweep and name.startswith(sweep.name):  # the user's own files in a report's folder have this key
+            name = sweep.short_name + name.removeprefix(sweep.name)
         return "-".join([*re.findall(r"[a-z0-9]+", name.lower())[:6], digest(name, 6)])
 
     @property

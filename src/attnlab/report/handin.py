@@ -2,33 +2,37 @@
 
 import shutil
 from dataclasses import asdict, dataclass, replace
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import yaml
 
 from attnlab.analysis.page.documents import documents
 from attnlab.analysis.page.section import make_section
 from attnlab.analysis.page.titles import make_titles_distinct
 from attnlab.analysis.records.collect import Collection
+from attnlab.analysis.records.private_paths import PathHider
 from attnlab.analysis.tables.markup import escape_markdown, markdown_table
 from attnlab.errors import UserError
-from attnlab.files import checksum, read_json, write_json
+from attnlab.files import checksum, remedy, write_json
+from attnlab.generated import Generated, unused_name
 from attnlab.report import checklist, facts
 from attnlab.report.archives import Packed, pack_data
 from attnlab.report.document import COMMANDS
 from attnlab.report.experiments import every_run, experiments_of
 from attnlab.report.latex import environment
 from attnlab.report.listings import plugins
+from attnlab.report.sources import sort_files
+from attnlab.report.versions import stored_text
 from attnlab.report.wording import words_in
 from attnlab.report.writing import Report
 from attnlab.runs import records
+from attnlab.runs.stored_run import HELD_OUT, StoredRun
 
 MANIFEST = ".handin.json"  # the SHA-256 of each file that was gathered
-RUN_FILES = (
-    *(records.RUN, records.METRICS, records.INPUTS, records.PROBES, records.ATTENTION),
-    *("config.yaml", "*.predictions.txt", "*.references.txt", f"{records.CODE}/**/*"),
-)
-LEFT_OUT = ("report.pdf", "*.new-*", "*.edited-*", "*.aux", "*.log", "*.out", "*.toc", "*.synctex.gz", ".*")
+RUN_FILES = (records.METRICS, records.INPUTS, records.PROBES, records.ATTENTION)
+RUN_FILES_OF_SPLITS = tuple(f"{split}.{kind}.txt" for split in HELD_OUT for kind in ("predictions", "references"))
+CONFIG = "config.yaml"
 LITTER = (".DS_Store", "Thumbs.db")  # left by file managers
 
 
@@ -46,10 +50,9 @@ def check_replaceable(out: Path, report: Path) -> None:
         return
     if out.is_file() or out.resolve() == Path.cwd() or (not (out / MANIFEST).exists() and any(out.iterdir())):
         raise UserError(f"{out} exists and is not a hand-in. Name a new folder with --out.")
-    written = read_json(out / MANIFEST) if (out / MANIFEST).exists() else {}
-    if own := [
-        name for name, value in _checksums(out).items() if not isinstance(written, dict) or written.get(name) != value
-    ]:
+    written = Generated.open(out / MANIFEST).sums
+    own = [name for name, value in _checksums(out).items() if written.get(name) != value]
+    if own:
         raise UserError(
             f"{out / own[0]} was added or changed after the hand-in was made, and making it again would delete that "
             f"work. Move the file away, or name a new folder with --out. To change the report, edit it in {report}."
@@ -61,30 +64,52 @@ def gather(report: Report, pdf: Path | None, out: Path) -> Checked:
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
-        new, found = Path(scratch, "new"), _own_part(report)
-        shutil.copytree(report.folder.path, new / "report", ignore=shutil.ignore_patterns(*LEFT_OUT))
-        if pdf:
-            shutil.copyfile(pdf, new / "report.pdf")
-        _write_results(report, found, new / "results")
-        _copy_records(found, new / "records")
-        data = pack_data([run for run in found.runs.values() if run.status == "finished"], new / "data")
-        (new / "README.md").write_bytes(_readme(report, pdf, data).encode(errors="backslashreplace"))
-        write_json(new / MANIFEST, _checksums(new))
-        checked = Checked([*checklist.problems(report, pdf, data)], [*checklist.advice(report, data)])
+        new = Path(scratch, "new")
+        try:
+            data = _fill(new, report, pdf)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write the hand-in {out}: {error.strerror}. What was there before is kept. "
+                f"{remedy(error)}, then repeat the command."
+            ) from error
+        checked = Checked(list(checklist.problems(report, pdf, data)), list(checklist.advice(report, data)))
         # The earlier hand-in may hold the only right copy of what this one lacks.
-        if (out / MANIFEST).exists() and (pdf is None or any(each.problem for each in data)):
-            kept = next(path for n in count(1) if not (path := out.with_name(f"{out.name}.previous-{n}")).exists())
-            checked.advice.append(f"The earlier hand-in is kept in {out.rename(kept)}.")
+        if (out / MANIFEST).exists() and (pdf is None or any(packed.problem for packed in data)):
+            kept = out.rename(unused_name(out, "previous"))
+            checked.advice.append(f"The earlier hand-in is kept in {kept}.")
         elif out.exists():
             out.rename(Path(scratch, "old"))
         new.rename(out)
     return checked
 
 
+def _fill(folder: Path, report: Report, pdf: Path | None) -> list[Packed]:
+    found = _own_part(report)
+    sources, _ = sort_files(report.folder)
+    for name in sources:
+        _write(folder / "report" / name, (report.folder.path / name).read_bytes())
+    if pdf:
+        shutil.copyfile(pdf, folder / "report.pdf")
+    _write_results(report, found, folder / "results")
+    for run in found.runs.values():
+        _copy_run(run, folder / "records" / "runs" / run.folder.resolve().name, report.hider)
+    _write_sweeps(found, folder / "records" / "sweeps")
+    finished = [report.with_paths[run.id] for run in found.runs.values() if run.status == "finished"]
+    data = pack_data(finished, folder / "data", report.hider)
+    _write(folder / "README.md", _readme(report, pdf, data).encode(errors="backslashreplace"))
+    write_json(folder / MANIFEST, _checksums(folder))
+    return data
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
 def _own_part(report: Report) -> Collection:
     """The sweeps and runs behind the report's comparisons."""
-    sweeps = [sweep for sweep in report.found.sweeps if any(each.sweep is sweep for each in report.comparisons)]
-    ids = {run.id for each in report.comparisons for run in every_run(each)}
+    sweeps = [sweep for sweep in report.found.sweeps if any(rows.sweep is sweep for rows in report.comparisons)]
+    ids = {run.id for comparison in report.comparisons for run in every_run(comparison)}
     ids |= {id for sweep in sweeps for id in (*(cell.run for cell in sweep.cells), *sweep.tuning_runs)}
     runs = {id: run for id, run in (report.found.runs | report.found.tuning).items() if id in ids}
     return replace(report.found, runs=runs, sweeps=sweeps, damaged=[])
@@ -94,19 +119,29 @@ def _write_results(report: Report, found: Collection, folder: Path) -> None:
     sections = [make_section(comparison, with_plots=True) for comparison in report.comparisons]
     make_titles_distinct(sections)
     for name, content in documents(found, sections, list(report.request.where), with_curves=True).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        _write(folder / name, content)
 
 
-def _copy_records(found: Collection, folder: Path) -> None:
-    """Enough to make the tables and the report again; no weights."""
-    for run in found.runs.values():
-        for path in (path for pattern in RUN_FILES for path in run.folder.glob(pattern) if path.is_file()):
-            copy = folder / "runs" / run.folder.resolve().name / path.relative_to(run.folder)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
+def _copy_run(run: StoredRun, folder: Path, hider: PathHider) -> None:
+    """Enough to make the tables and the report again. The weights and the log stay behind."""
+    folder.mkdir(parents=True)
+    write_json(folder / records.RUN, run.record)
+    if (run.folder / CONFIG).exists():
+        settings = yaml.safe_dump(run.record["config"], allow_unicode=True, sort_keys=False)
+        _write(folder / CONFIG, settings.encode())
+    for name in (*RUN_FILES, *RUN_FILES_OF_SPLITS):
+        if (run.folder / name).is_file():
+            shutil.copyfile(run.folder / name, folder / name)
+    for name in (*(run.record["code"].get("plugins") or ()), records.PATCH):
+        source = stored_text(run, name)
+        if source is not None:
+            _write(folder / records.CODE / name, hider.hide_in_code(source).encode())
+
+
+def _write_sweeps(found: Collection, folder: Path) -> None:
     for number, sweep in enumerate(found.sweeps, 1):
-        (own := folder / "sweeps" / str(number)).mkdir(parents=True)
+        own = folder / str(number)
+        own.mkdir(parents=True)
         merged = {"axes": sweep.axes, "seeds": sweep.seeds, "cells": [asdict(cell) for cell in sweep.cells]}
         write_json(own / records.SWEEP, sweep.record | merged)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from attnlab.errors import UserError
+from attnlab.files import write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def compile_pdf(folder: Path) -> Path | None:
             if done.returncode:
                 raise UserError(f"XeLaTeX stopped in {folder}. {outdated}{_failure(done.stdout + done.stderr)}")
         _warn(Path(scratch, "report.log").read_text(encoding="utf-8", errors="replace"))
-        shutil.copyfile(Path(scratch, "report.pdf"), pdf)
+        write_atomically(pdf, Path(scratch, "report.pdf").read_bytes())
     return pdf
 
 

@@ -1,29 +1,33 @@
 """From a request and the runs to a report's LaTeX project on disk."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.discover import compare, warn_of_other_metrics
 from attnlab.analysis.records.collect import Collection, collect
 from attnlab.analysis.records.filters import select
+from attnlab.analysis.records.private_paths import PathHider
 from attnlab.errors import UserError
-from attnlab.messages import invocation
+from attnlab.messages import invocation, shown
 from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.report.document import project_files, references
 from attnlab.report.experiments import choose
 from attnlab.report.folder import Folder
 from attnlab.report.request import Request
 from attnlab.runs.plugins import load_plugins
+from attnlab.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
 class Report:
     request: Request
     folder: Folder
-    found: Collection
+    found: Collection  # without private paths, as is all that is made from it
     comparisons: list[ComparedRows]
     kept: list[str]  # the prose files that the user has edited
+    hider: PathHider
+    with_paths: dict[str, StoredRun]  # the runs as they are stored, for finding their data
 
 
 def write_report(request: Request, folder: Folder) -> Report:
@@ -35,10 +39,22 @@ def write_report(request: Request, folder: Folder) -> Report:
             f"{invocation('train')} -m model.pe=sin,rel,none seed=0,1,2"
         )
     add_own_metrics(found.runs.values())
+    hider = PathHider(found)
     for condition in request.where:
         found = select(found, condition)
-    comparisons = choose(compare(found, request.metric, request.baseline, request.best_over), request.comparisons)
-    warn_of_other_metrics(comparisons, request.metric)
-    files = project_files(comparisons, request, folder.cover, folder.own_text())
-    folder.request = asdict(request)
-    return Report(request, folder, found, comparisons, folder.save(files | references(folder.as_saved(files))))
+    with_paths = found.runs | found.tuning
+    found = hider.hide(found)
+    asked = hider.hide(request)
+    comparisons = choose(compare(found, asked.metric, asked.baseline, asked.best_over), asked.comparisons)
+    warn_of_other_metrics(comparisons, asked.metric)
+    files = project_files(comparisons, asked, folder.cover, folder.own_text(), hider)
+    remembered = replace(request, runs=tuple(map(_short, request.runs)), plugins=tuple(map(_short, request.plugins)))
+    folder.request = asdict(remembered)
+    kept = folder.save(files | references(folder.as_saved(files)))
+    return Report(asked, folder, found, comparisons, kept, hider, with_paths)
+
+
+def _short(name: str) -> str:
+    """The same place without the user's name, because the report's folder gets uploaded."""
+    path = Path(name)
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else shown(path))
