@@ -76,6 +76,17 @@ def test_each_way_of_reading_is_noticed(plugin, expression):
 
 @pytest.mark.parametrize(
     "expression",
+    ["'MY_NEW' in os.environ", "os.environ.copy().get('MY_NEW')", "[k for k in os.environ if k.startswith('MY_')]"],
+)
+def test_a_variable_that_was_missing_is_noticed(plugin, monkeypatch, expression):
+    loaded = called(plugin, expression)
+    assert not loaded.has_changed_reads
+    monkeypatch.setenv("MY_NEW", "1")
+    assert loaded.has_changed_reads
+
+
+@pytest.mark.parametrize(
+    "expression",
     [
         "Path('log.txt').exists() or Path('log.txt').write_text('a'), Path('log.txt').read_text()",
         "__import__('xml.dom.minidom'), torch.ones(2).sum()",

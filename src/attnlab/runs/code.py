@@ -84,14 +84,13 @@ class Code:
             changed |= changed_reads((recorded.get("reads") or {}).get(plugin.name, {}), plugin.path.parent)
         return changed
 
-    def reads_so_far(self, earlier: Sequence[dict[str, Any]]) -> dict[str, dict[str, str]]:
-        """What the plugins have read in this process, and for the `earlier` records whose training it takes over."""
-        found = {active.plugin.name: active.found for active in active_imports()}
+    def reads_so_far(self, *earlier: dict[str, dict[str, str]] | None) -> dict[str, dict[str, str]]:
+        """By plugin, what it has read in this process. It is added to `earlier` results of this method."""
+        here = {active.plugin.name: active.found for active in active_imports()}
         reads: dict[str, dict[str, str]] = {plugin.name: {} for plugin in self.plugins}
-        for name in reads:
-            for record in earlier:
-                reads[name] |= (record["code"].get("reads") or {}).get(name, {})
-            reads[name] |= found.get(name, {})
+        for known in filter(None, [*earlier, here]):
+            for name in reads:
+                reads[name] |= known.get(name, {})
         return {name: values for name, values in reads.items() if values}
 
     def refuse_changes(self) -> None:

@@ -61,6 +61,8 @@ def changed_reads(found: dict[str, str], folder: Path) -> dict[str, str]:
 
 def current_value(name: str, folder: Path) -> str:
     kind, _, place = name.partition(" ")
+    if kind == "variable" and place.endswith("*"):
+        return digest({name: value for name, value in os.environ.items() if name.startswith(place[:-1])})
     if kind == "variable":
         return digest([place, os.environ[place]]) if place in os.environ else MISSING
     path = _path(place, folder)

@@ -1,6 +1,7 @@
 """Noticing the files and environment variables that a plugin's code reads, also through a library."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from functools import cache, wraps
@@ -20,6 +21,7 @@ IMPORT_SYSTEM = ("importlib._bootstrap", "importlib.metadata", "zipimport")
 # These modules read for their own purposes, such as a traceback or a compiler's cache.
 HOUSEKEEPING = ("attnlab.", "linecache", "inspect", "tempfile", "torch._dynamo", "torch._inductor", "triton")
 ENVIRONMENT_MODULES = ("os", "collections.abc", "_collections_abc", "string")
+QUOTED_CAPITALS = re.compile(r"""["']([A-Z][A-Z0-9_]+)["']""")
 # They say where and how a process was started, and differ between the processes of one command.
 LAUNCH_VARIABLES = (
     *("_", "PWD", "OLDPWD", "SHLVL", "PYTHONPATH", "PYTHONIOENCODING", "RAYON_NUM_THREADS", "CUDA_VISIBLE_DEVICES"),
@@ -54,13 +56,24 @@ def start_watching() -> None:
 class _WatchedEnvironment(type(os.environ)):  # type: ignore[misc]
     def __getitem__(self, name: str) -> Any:
         """`get`, `in` and `os.getenv` all come here. A variable that a library asks for is the library's matter."""
-        frame: Any = sys._getframe().f_back
-        while frame and (_module(frame) in ENVIRONMENT_MODULES or frame.f_code.co_name == "expandvars"):
-            frame = frame.f_back
-        reads = _reads_of(frame) if frame else None
-        if reads and name not in LAUNCH_VARIABLES:
-            reads.note_variable(name)
+        loader = _asking_plugin(sys._getframe().f_back)
+        if loader and name not in LAUNCH_VARIABLES:
+            loader.reads.note_variable(name)
         return super().__getitem__(name)
+
+    def __iter__(self) -> Any:
+        """Code that goes through all variables may look for one that is not set. Its text then has the name's start."""
+        loader = _asking_plugin(sys._getframe().f_back)
+        if loader:
+            for start in set(QUOTED_CAPITALS.findall(loader.content.decode(errors="replace"))) - set(LAUNCH_VARIABLES):
+                loader.reads.note_variable(f"{start}*")
+        return super().__iter__()
+
+
+def _asking_plugin(frame: FrameType | None) -> PluginLoader | None:
+    while frame and (_module(frame) in ENVIRONMENT_MODULES or frame.f_code.co_name == "expandvars"):
+        frame = frame.f_back
+    return _plugin_of(frame) if frame else None
 
 
 def _watched(kind: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,9 +119,9 @@ def _responsible(frame: FrameType | None) -> Reads | None:
     if frame and _module(frame).startswith(IMPORT_SYSTEM):
         return None
     while frame:
-        reads = _reads_of(frame)
-        if reads:
-            return reads
+        loader = _plugin_of(frame)
+        if loader:
+            return loader.reads
         if _module(frame).startswith(HOUSEKEEPING):
             return None
         if frame.f_code.co_name == "<module>" and not is_users(Path(frame.f_code.co_filename)):
@@ -117,9 +130,9 @@ def _responsible(frame: FrameType | None) -> Reads | None:
     return None
 
 
-def _reads_of(frame: FrameType) -> Reads | None:
+def _plugin_of(frame: FrameType) -> PluginLoader | None:
     loader = frame.f_globals.get("__loader__")
-    return loader.reads if isinstance(loader, PluginLoader) else None
+    return loader if isinstance(loader, PluginLoader) else None
 
 
 def _module(frame: FrameType) -> str:
