@@ -84,7 +84,7 @@ def record_sweep(outputs, monkeypatch):
         run_sweep(composer, composer.prepare([*arguments, "device=cpu", "data.limit_train=50"]), execute)
 
     monkeypatch.setattr("attnlab.launch.sweep._summarise", lambda *_: 0)
-    monkeypatch.setattr("attnlab.launch.sweep.clear_the_way", lambda job: job)
+    monkeypatch.setattr("attnlab.sweeps.state.clear_the_way", lambda job: job)
     return record
 
 

@@ -13,7 +13,7 @@ from attnlab.job.status import Status
 from attnlab.launch import display
 from attnlab.launch.time_left import workload
 from attnlab.runs.composer import Composer
-from attnlab.sweeps.outlook import Outlook
+from attnlab.launch.display import Outlook
 from tiny import TINY
 
 

@@ -21,18 +21,13 @@ HANG_SECONDS_PER_PARAMETER = 1e-5  # a large model gets more
 REPORT_SECONDS = 0.25
 
 
-def warm_up(job: Job) -> Any:
-    """Begins the imports that workers for such jobs need. Returns the context that makes them."""
+def worker_for(job: Job) -> Worker:
+    """It has the plugins that count in the job's id, and no others."""
     modules = ["attnlab.job.preload"]
     if job.corpus.labels:
         modules.append("sklearn.metrics")
-    return start_server(modules)
-
-
-def worker_for(job: Job) -> Worker:
-    """It has the plugins that count in the job's id, and no others."""
     patience = HANG_SECONDS + HANG_SECONDS_PER_PARAMETER * estimate_parameters(job.config)
-    return Worker(warm_up(job), job.identity.code.plugins, patience if job.config.model.check else None)
+    return Worker(start_server(modules), job.identity.code.plugins, patience if job.config.model.check else None)
 
 
 def train_job(job: Job, send: Callable[[Status], None]) -> None:

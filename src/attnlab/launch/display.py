@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Hashable, Iterable
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -15,10 +15,15 @@ from rich.text import Text
 from attnlab.job.status import Status
 from attnlab.launch.time_left import Forecast
 
-if TYPE_CHECKING:
-    from attnlab.sweeps.outlook import Outlook
-
 PLAIN_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Outlook:
+    rows: list[tuple[str, str, str]]  # the name, the stage, and the difference with its interval
+    fewest: int  # runs that have not ended yet
+    most: int
+    in_series: int = 0  # of the runs that are not planned yet, the most that must each wait for the one before
 
 
 class _Bars(Progress):
@@ -67,7 +72,7 @@ class Display:
         """As it was before the last `later` jobs ended."""
         return f"{self.ended - later}/{self.jobs}" + (f" to {self.most}" if self.most != self.jobs else "")
 
-    def look_ahead(self, waiting: list[Hashable], outlook: "Outlook | None" = None) -> None:
+    def look_ahead(self, waiting: list[Hashable], outlook: Outlook | None = None) -> None:
         """`waiting` has the workloads of the jobs that are planned and have not begun."""
         self.forecast.waiting = waiting
         if outlook:

@@ -14,7 +14,6 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from attnlab.errors import UserError
-from attnlab.job.isolation import warm_up
 from attnlab.job.job import Job, clear_the_way
 from attnlab.job.plan import Planner
 from attnlab.launch.job_queue import JobQueue
@@ -71,9 +70,7 @@ def sweep(context: HydraContext, config: DictConfig, arguments: list[str]) -> No
                 log.info("  ".join(row).strip())
         return failures
 
-    run_sweep(
-        Composer(context.config_loader), arguments, launch, remote_device(launcher), warm_up if is_local else None
-    )
+    run_sweep(Composer(context.config_loader), arguments, launch, remote_device(launcher))
 
 
 def _launch_batch(context: HydraContext, config: DictConfig, task: FrozenJobs) -> dict[str, str]:

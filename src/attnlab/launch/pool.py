@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
-from typing import TYPE_CHECKING
 
 from attnlab.config.size import estimate_bytes
 from attnlab.errors import UserError
@@ -14,15 +13,12 @@ from attnlab.job.isolation import train_job, worker_for
 from attnlab.job.job import Job, record_failure
 from attnlab.job.resources import free_memory, gpus, usable_cores
 from attnlab.job.status import routine
-from attnlab.launch.display import Display
+from attnlab.launch.display import Display, Outlook
 from attnlab.launch.job_queue import JobQueue
 from attnlab.messages import score_text
 from attnlab.runs.folder import inspect_run
 from attnlab.workers.protocol import FINISH, STOP, Call, Failure, Notice, Progress, Result
 from attnlab.workers.worker import STOP_SECONDS, Worker
-
-if TYPE_CHECKING:
-    from attnlab.sweeps.outlook import Outlook
 
 log = logging.getLogger("attnlab")
 
@@ -34,7 +30,7 @@ class Work:
     jobs: list[Job]
     widest: list[Job] | None = None  # the jobs that decide the number of workers, if not `jobs`
     more: Callable[[list[Job], dict[str, str]], list[Job]] | None = None  # given jobs that ended, and all failures
-    outlook: "Callable[[], Outlook] | None" = None
+    outlook: Callable[[], Outlook] | None = None
     deadline: float | None = None  # no job starts after this `time.time()`
 
     @property

@@ -1,27 +1,25 @@
-"""A sweep from its arguments to its summary, whichever launcher runs the jobs."""
+"""A sweep from its arguments to its table, whichever launcher runs the jobs. sweeps/__init__.py lists the steps."""
 
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from attnlab.config.build import show
-from attnlab.config.overrides import command_line, written
+from attnlab.config.overrides import command_line
 from attnlab.errors import UserError
-from attnlab.job.job import Job, clear_the_way
+from attnlab.job.job import Job
 from attnlab.job.plan import Planner
+from attnlab.launch.outlook import outlook
 from attnlab.launch.pool import Work
 from attnlab.messages import invocation, shown
 from attnlab.runs.composer import Composer
-from attnlab.runs.folder import DONE, inspect_run
+from attnlab.runs.folder import DONE, inspect_run, note_latest
 from attnlab.sweeps.cells import plan_cells
-from attnlab.sweeps.grid import Cell, Grid, expand
-from attnlab.sweeps.record import PlannedRow, record_sweep
-
-if TYPE_CHECKING:
-    from attnlab.sweeps.adaptive import AdaptiveSweep
+from attnlab.sweeps.grid import expand
+from attnlab.sweeps.record import published_figures, record_sweep
+from attnlab.sweeps.rows import plan_sweep
+from attnlab.sweeps.state import SweepState
 
 log = logging.getLogger("attnlab")
 PLANNED = {
@@ -35,111 +33,107 @@ PLANNED = {
 Launch = Callable[[Work], dict[str, str]]  # runs the jobs that are not done; returns each failure's cause by id
 
 
-def run_sweep(
-    composer: Composer,
-    arguments: list[str],
-    launch: Launch,
-    remote_device: str | None = None,
-    warm_up: Callable[[Job], object] | None = None,
-) -> None:
-    """`warm_up` lets the launcher get ready for jobs like the given ones, while the sweep is still being planned."""
-    grid, planner = expand(composer, arguments), Planner(composer.flags, remote_device)
+def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_device: str | None = None) -> None:
+    grid = expand(composer, arguments)
     deadline = time.time() + 60 * grid.options.minutes if grid.options.minutes else None
-    cells, refused = plan_cells(grid, composer, planner)
-    published = _published(grid, composer, [job for _, job in cells])
-    if grid.is_adaptive:
-        if warm_up and not any(job.is_done or job.config.dry_run for _, job in cells):
-            warm_up(cells[0][1])
-        from attnlab.sweeps.adaptive import AdaptiveSweep  # here, so that a plain sweep does not wait for SciPy
+    planner = Planner(composer.flags, remote_device)
+    cells, refused_cells = plan_cells(grid, composer, planner)
+    plan, unmatched_rows = plan_sweep(grid, cells, composer)
 
-        failures = _run_adaptive(AdaptiveSweep(grid, cells, composer, planner, published), launch, deadline)
+    state = SweepState(grid, plan, cells, composer, planner)
+    first_jobs = state.advance([], {})
+    _announce(state)
+
+    failed = 0
+    if state.distinct_jobs[0].config.dry_run:
+        for job in state.distinct_jobs:
+            print(f"{_planned_as(job):14} {job.name}  {job.folder.name}")
     else:
-        failures = _run_plain(grid, cells, composer.flags, published, launch, deadline)
-    problems = [f"runs not finished: {failures}"] * bool(failures) + [f"cells that cannot run: {refused}"] * bool(
-        refused
-    )
+        published = published_figures(grid, composer, state.distinct_jobs)
+        folder = record_sweep(state, published)
+
+        def more_jobs(ended: list[Job], failures: dict[str, str]) -> list[Job]:
+            requests = len(state.jobs)
+            jobs = state.advance(ended, failures)
+            if len(state.jobs) > requests:
+                record_sweep(state, published)
+            return jobs
+
+        causes = launch(Work(first_jobs, _widest(state), more_jobs, lambda: outlook(state), deadline))
+        _print_table(folder)
+        failed = _summarise(state, causes, deadline, folder)
+
+    counts = {"runs not finished": failed, "cells that cannot run": refused_cells, "rows not matched": unmatched_rows}
+    problems = [f"{problem}: {count}" for problem, count in counts.items() if count]
     if problems:
         raise UserError(f"The sweep is incomplete ({'; '.join(problems)}). See above.")
 
 
-def _run_plain(
-    grid: Grid, cells: list[tuple[Cell, Job]], flags: list[str], published: Any, launch: Launch, deadline: float | None
-) -> int:
-    """Returns the number of runs that failed."""
-    distinct: dict[Path, Job] = {}
-    for _, job in cells:
-        distinct.setdefault(job.folder, job)
-    jobs = list(distinct.values())
-    equal = f" ({len(cells)} cells; those with the same config share one run)" if len(jobs) < len(cells) else ""
-    log.info(f"Runs: {len(jobs)}{equal}. {_counted(list(map(_state, jobs)))}.")
+def _widest(state: SweepState) -> list[Job]:
+    """Jobs like those of the first round, done or not. They fix the number of workers, and so each run's threads."""
+    if not state.grid.is_adaptive:
+        return state.distinct_jobs
+    by_row = {request.row: job for request, job in state.jobs.items()}
+    at_once = len(state.plan.rows[0].seeds)
+    if state.plan.tuned_key:
+        at_once = max(at_once, 2)  # tuning starts with two values
+    return list(by_row.values()) * at_once
+
+
+def _announce(state: SweepState) -> None:
+    jobs = state.distinct_jobs
+    ahead = outlook(state)
+    fewest = len(state.ended) + ahead.fewest
+    most = len(state.ended) + ahead.most
+    states = _tally([_planned_as(job) for job in jobs])
+    if most > len(jobs):
+        log.info(f"Runs: at least {fewest} and at most {most}. Planned so far: {states}.")
+    elif len(jobs) < len(state.jobs):
+        log.info(f"Runs: {len(jobs)} ({len(state.jobs)} cells; those with the same config share one run). {states}.")
+    else:
+        log.info(f"Runs: {len(jobs)}. {states}.")
     if len({job.training or job.folder for job in jobs}) < len(jobs):
         log.info("Runs that differ only in their decoding settings share one training.")
-    if jobs[0].config.dry_run:
-        _list(jobs)
-        return 0
-    cleared = {job.folder: clear_the_way(job) for job in jobs}
-    rows: dict[str, PlannedRow] = {}
-    for cell, job in cells:
-        row = rows.setdefault(
-            repr([cell[key] for key in grid.swept]), PlannedRow({key: cell[key] for key in grid.swept})
-        )
-        row.jobs[job.config.seed] = cleared[job.folder]
-    jobs = list(cleared.values())
-    folder = record_sweep(jobs[0].folder.parent.parent, grid, list(rows.values()), flags, published)
-    return _summarise(jobs, launch(Work(jobs, deadline=deadline)), deadline, folder)
 
 
-def _run_adaptive(sweep: "AdaptiveSweep", launch: Launch, deadline: float | None) -> int:
-    from attnlab.analysis.page.terminal import print_answer
-
-    first, ahead, done = sweep.next_jobs([], {}), sweep.outlook(), len(sweep.ended)
-    fewest, most = done + ahead.fewest, done + ahead.most
-    log.info(f"Runs: {fewest if fewest == most else f'at least {fewest} and at most {most}'}. {done} finished so far.")
-    if sweep.folder is None:
-        _list(list(sweep.jobs.values()))
-        return 0
-    causes = launch(Work(first, sweep.widest, sweep.next_jobs, sweep.outlook, deadline)) if first else {}
-    print_answer(sweep.folder)
-    return _summarise(list(sweep.jobs.values()), causes, deadline, sweep.folder)
-
-
-def _state(job: Job) -> str:
+def _planned_as(job: Job) -> str:
     return "new" if job.config.force else PLANNED[job.state]
 
 
-def _list(jobs: list[Job]) -> None:
-    print(*(f"{_state(job):14} {job.name}  {job.folder.name}" for job in jobs), sep="\n")
+def _print_table(folder: Path) -> None:
+    from attnlab.analysis.page.terminal import print_answer  # here, so that the first runs do not wait for it
+
+    print_answer(folder)
 
 
-def _published(grid: Grid, composer: Composer, jobs: list[Job]) -> Any:
-    """A study's published figures belong to its own corpus, languages, classes and split."""
-    if grid.study.published is None:
-        return None
-    own = composer.files([f"study={written(grid.study_name)}"])["data"]
-    keys = ("name", "source", "target", "classes", "split")
-    is_own = all(show(getattr(job.config.data, key)) == show(own.get(key)) for job in jobs for key in keys)
-    return grid.study.published if is_own else None
-
-
-def _summarise(jobs: list[Job], causes: dict[str, str], deadline: float | None, folder: Path) -> int:
-    is_late, statuses = deadline is not None and time.time() > deadline, []
-    for job in jobs:
-        state, record = (job.state, None) if job.is_done else inspect_run(job.folder)
-        if state not in DONE:
-            state = "left for later" if is_late and job.folder.name not in causes else "failed"
-        if state == "failed":
+def _summarise(state: SweepState, causes: dict[str, str], deadline: float | None, folder: Path) -> int:
+    """Returns the number of runs that failed."""
+    is_late = deadline is not None and time.time() > deadline
+    statuses = {}
+    for job in state.distinct_jobs:
+        status, record = (job.state, None) if job.is_done else inspect_run(job.folder)
+        if status not in DONE:
+            status = "left for later" if is_late and job.folder.name not in causes else "failed"
+        if status == "failed":
             cause = causes.get(job.folder.name) or (record or {}).get("error") or "It did not finish."
-            where = f"\n  Log: {shown(job.folder / 'train.log')}" if (job.folder / "train.log").exists() else ""
-            print(f"Failed: {job.name}\n  {cause}{where}")
-        statuses.append(state)
-    if "left for later" in statuses:
+            print(f"Failed: {job.name}\n  {cause}")
+            if (job.folder / "train.log").exists():
+                print(f"  Log: {shown(job.folder / 'train.log')}")
+        statuses[job.folder] = status
+    if "left for later" in statuses.values():
         print("The time limit sweep.minutes was reached. Repeat the command to continue.")
+
+    judged = [state.jobs[request].folder for request in state.needs.requests if not request.is_trial]
+    finished = [run for run in judged if statuses[run] == "finished"]
+    if finished:
+        note_latest(finished[-1])
     log.info(f"The sweep is named {folder.name}.", extra={"sweep": folder})
-    output_dir = jobs[0].config.output_dir
+    output_dir = state.distinct_jobs[0].config.output_dir
     folders = [] if Path(output_dir) == Path("outputs") else [output_dir]
-    print(f"{_counted(statuses)}. For tables and plots: {command_line(invocation('aggregate'), folders)}")
-    return statuses.count("failed")
+    outcomes = list(statuses.values())
+    print(f"{_tally(outcomes)}. For plots and the results page: {command_line(invocation('aggregate'), folders)}")
+    return outcomes.count("failed")
 
 
-def _counted(words: list[str]) -> str:
+def _tally(words: list[str]) -> str:
     return ", ".join(f"{count} {word}" for word, count in Counter(words).items())

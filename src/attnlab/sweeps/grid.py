@@ -40,7 +40,6 @@ class Grid:
     options: SweepConfig
     typed_options: dict[str, list[Any]]
     switched_off: tuple[str, ...]  # arguments that undo the study's `sweep.tune` and `sweep.match`
-    compared: dict[str, Any] = field(default_factory=dict)  # an adaptive sweep's compared key, and its baseline value
 
     @property
     def is_adaptive(self) -> bool:

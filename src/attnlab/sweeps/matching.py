@@ -33,8 +33,11 @@ def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str
         target = worker.call(count, baseline.config, baseline.corpus)
     with worker_for(job) as worker:
         found = _search(lambda config: worker.call(count, config, job.corpus), job.config, target, compose, keys)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_json(path, asdict(found))
+        if worker.connection.closed:  # the search took that for a width that is not valid
+            raise UserError(worker.cause_of_death())
+    if found.is_close:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_json(path, asdict(found))
     return found
 
 

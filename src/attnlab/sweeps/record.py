@@ -1,7 +1,8 @@
 """Writing sweep.json. Repeating a sweep with more seeds or values extends the record that it has."""
 
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+import logging
+from collections import defaultdict
+from dataclasses import asdict
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -9,16 +10,23 @@ from typing import Any
 
 from filelock import FileLock
 
-from attnlab.config.overrides import command_line
+from attnlab.config.build import show
+from attnlab.config.overrides import command_line, written
 from attnlab.errors import UserError
-from attnlab.files import digest, write_json
+from attnlab.files import digest, read_json, write_json
 from attnlab.job.job import Job
 from attnlab.job.plan import ONCE_ONLY
-from attnlab.messages import invocation
+from attnlab.messages import invocation, shown
+from attnlab.runs.composer import Composer
+from attnlab.runs.folder import move_aside
 from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, read_record
-from attnlab.runs.stored_sweep import Match, Trials
+from attnlab.runs.stored_sweep import parse_sweep
 from attnlab.sweeps.grid import Grid, arguments_of
 from attnlab.sweeps.name import readable_name, short_name
+from attnlab.sweeps.plan import PlannedRow, Request
+from attnlab.sweeps.state import SweepState
+
+log = logging.getLogger("attnlab")
 
 # These say how to run a sweep, not which sweep it is.
 OPERATIONAL = (
@@ -28,57 +36,55 @@ OPERATIONAL = (
 )
 
 
-@dataclass(eq=False)
-class PlannedRow:
-    """One value of each swept key, with the jobs that this command has asked for."""
-
-    labels: dict[str, Any]
-    jobs: dict[int, Job] = field(default_factory=dict)  # by seed
-    trials: Trials | None = None
-    trial_jobs: dict[float, Job] = field(default_factory=dict)  # by the value tried
-    match: Match | None = None
-
-
-def record_sweep(outputs: Path, grid: Grid, rows: list[PlannedRow], flags: list[str], published: Any) -> Path:
+def record_sweep(state: SweepState, published: Any) -> Path:
     """Returns the record's folder."""
+    outputs = state.distinct_jobs[0].folder.parent.parent
     (outputs / "locks").mkdir(parents=True, exist_ok=True)
     with FileLock(outputs / "locks" / "sweeps.lock"):
-        path, old = _find(outputs / "sweeps", grid)
+        path, old = _earlier_record(outputs / "sweeps", state.grid) or (_new_path(outputs / "sweeps", state.grid), {})
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(path, sweep_record(old, path.parent.name, grid, rows, flags, published))
+        write_json(path, _extended(old, path.parent.name, state, published))
     return path.parent
 
 
-def sweep_record(
-    old: Record, name: str, grid: Grid, rows: list[PlannedRow], flags: list[str], published: Any
-) -> Record:
+def published_figures(grid: Grid, composer: Composer, jobs: list[Job]) -> Any:
+    """A study's published figures belong to its own corpus, languages, classes and split."""
+    if grid.study.published is None:
+        return None
+    own = composer.files([f"study={written(grid.study_name)}"])["data"]
+    keys = ("name", "source", "target", "classes", "split")
+    is_own = all(show(getattr(job.config.data, key)) == show(own.get(key)) for job in jobs for key in keys)
+    return grid.study.published if is_own else None
+
+
+def _extended(old: Record, name: str, state: SweepState, published: Any) -> Record:
+    grid = state.grid
     keys = list(old.get("axes", grid.swept))
-    labelled = [({key: row.labels.get(key, grid.values[key][0]) for key in keys}, row) for row in rows]
-    cells = list(old.get("cells", []))
-    for seed in dict.fromkeys(seed for row in rows for seed in row.jobs):
-        new = (
-            {"labels": labels, "seed": seed, "run": row.jobs[seed].folder.name}
-            for labels, row in labelled
-            if seed in row.jobs
-        )
-        cells += [cell for cell in new if cell not in cells]
-    axes: dict[str, list[Any]] = {key: list(old.get("axes", {}).get(key, [])) for key in keys}
+    labels = {row: {key: row.labels.get(key, grid.values[key][0]) for key in keys} for row in state.plan.rows}
+    ids = {request: job.folder.name for request, job in state.jobs.items()}
+
+    axes = {key: list(old.get("axes", {}).get(key, [])) for key in keys}
     for key, values in axes.items():
-        values.extend(labels[key] for labels, _ in labelled if labels[key] not in values)
+        values.extend(own[key] for own in labels.values() if own[key] not in values)
+
+    old_cells = old.get("cells", [])
+    judged = [request for request in ids if not request.is_trial]
+    new_cells = [{"labels": labels[request.row], "seed": request.seed, "run": ids[request]} for request in judged]
+    cells = old_cells + [cell for cell in new_cells if cell not in old_cells]
     seeds = sorted({cell["seed"] for cell in cells} | set(grid.values["seed"]))
     first_seeds = list(range(ENOUGH_SEEDS)) if grid.is_auto else old.get("first_seeds", [])
-    asked = [labels for labels, _ in labelled]
-    # An adaptive sweep always asks for all its rows. One that is missing was refused, and its old verdict is void.
-    earlier = [row for row in old.get("rows", []) if row["labels"] not in asked and not grid.is_adaptive]
-    trials = [job for row in rows for job in row.trial_jobs.values()]
-    jobs = [*trials, *(job for row in rows for job in row.jobs.values())]
+    trials = [id for request, id in ids.items() if request.is_trial]
 
-    shown = {
-        key: axes.get(key, values) for key, values in grid.values.items() if key not in (*ONCE_ONLY, "tag", "seed")
-    }
-    own = {key: list(values) for key, values in grid.study.grid.items()} | {"variant": list(grid.study.variants)}
-    shown = {key: values for key, values in shown.items() if values != own.get(key)} | grid.typed_options
-    overrides = [*flags, *arguments_of(shown | {"seed": ["auto"] if grid.is_auto else seeds})]
+    by_row: dict[PlannedRow, dict[Request, str]] = defaultdict(dict)
+    for request, id in ids.items():
+        by_row[request.row][request] = id
+    rows = [_row(row, labels[row], by_row[row]) for row in labels]
+    if grid.is_adaptive:  # it always asks for all its rows: one that is missing was refused, and its verdict is void
+        baseline = state.plan.compared
+    else:
+        rows = [row for row in old.get("rows", []) if row["labels"] not in labels.values()] + rows
+        baseline = {}
+    overrides = [*state.composer.flags, *_arguments(grid, axes, seeds)]
     return {
         "format": FORMAT,
         "name": name,
@@ -93,24 +99,36 @@ def sweep_record(
         "seeds": seeds,
         "first_seeds": first_seeds if len(first_seeds) >= ENOUGH_SEEDS else seeds,
         "cells": cells,
-        "rows": earlier + [_row(*each) for each in labelled],
+        "rows": rows,
         "auto": {"max_seeds": grid.options.max_seeds, "margin": grid.options.margin} if grid.is_auto else None,
         "tune": grid.options.tune,
         "match": grid.options.match,
-        "tuning_runs": list(dict.fromkeys([*old.get("tuning_runs", []), *(job.folder.name for job in trials)])),
-        "baseline": grid.compared or {key: value for key, value in grid.baseline.items() if value in axes.get(key, [])},
+        "tuning_runs": list(dict.fromkeys([*old.get("tuning_runs", []), *trials])),
+        "baseline": baseline or {key: value for key, value in grid.baseline.items() if value in axes.get(key, [])},
         "published": published,
-        "stale": jobs[0].config.stale if jobs else "new",
+        "stale": state.distinct_jobs[0].config.stale,
         "updated": datetime.now(UTC).isoformat(timespec="seconds"),
     }
 
 
-def _row(labels: dict[str, Any], row: PlannedRow) -> Record:
-    entry: Record = {"labels": labels, "runs": [job.folder.name for job in row.jobs.values()]}
+def _arguments(grid: Grid, axes: dict[str, list[Any]], seeds: list[int]) -> list[str]:
+    """Those of the command that repeats the whole sweep. What its study says need not be typed."""
+    in_study = {key: list(values) for key, values in grid.study.grid.items()} | {"variant": list(grid.study.variants)}
+    typed = {}
+    for key, values in (grid.values | axes).items():
+        if key not in (*ONCE_ONLY, "tag", "seed") and values != in_study.get(key):
+            typed[key] = values
+    return arguments_of(typed | grid.typed_options | {"seed": ["auto"] if grid.is_auto else seeds})
+
+
+def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str]) -> Record:
+    entry: Record = {"labels": labels, "runs": [id for request, id in ids.items() if not request.is_trial]}
     if row.trials:
-        trials = [{"value": value, "run": job.folder.name} for value, job in row.trial_jobs.items()]
+        trials = [{"value": request.tuned_value, "run": id} for request, id in ids.items() if request.is_trial]
         entry["tuning"] = {"ladder": row.trials.ladder, "start": row.trials.start, "trials": trials}
-    return entry | ({"match": asdict(row.match)} if row.match else {})
+    if row.match:
+        entry["match"] = asdict(row.match)
+    return entry
 
 
 def _fixed(grid: Grid, axes: list[str]) -> dict[str, Any]:
@@ -122,19 +140,51 @@ def _fixed(grid: Grid, axes: list[str]) -> dict[str, Any]:
     return fixed
 
 
-def _find(sweeps: Path, grid: Grid) -> tuple[Path, Record]:
+def _earlier_record(sweeps: Path, grid: Grid) -> tuple[Path, Record] | None:
     """A key typed with one value can still extend an axis: `-m model.pe=rope` after `-m model.pe=sin,rel`."""
     found = []
     for path in sorted(sweeps.glob(f"*/{SWEEP}")):
-        with suppress(UserError, KeyError):
-            record = read_record(path)
-            axes = list(record["axes"])
-            same = record["study"] == grid.study_name and record["fixed"] == _fixed(grid, axes)
-            if same and set(grid.swept) <= set(axes) <= set(grid.values):
-                found.append((path, record))
-    if found:
-        return min(found, key=lambda each: len(each[1]["axes"]))
-    first = readable_name(grid, _fixed(grid, list(grid.swept)))
-    names = (f"{first}-{number}" if number > 1 else first for number in count(1))
-    # A record that is there is another sweep's, or damaged: it is never overwritten.
-    return next(path for name in names if not (path := sweeps / name / SWEEP).exists()), {}
+        record = _whole_record(path)
+        if record is None:
+            continue
+        axes = list(record["axes"])
+        is_same = record.get("study") == grid.study_name and record.get("fixed") == _fixed(grid, axes)
+        if is_same and set(grid.swept) <= set(axes) <= set(grid.values):
+            found.append((path, record))
+    return min(found, key=lambda pair: len(pair[1]["axes"]), default=None)
+
+
+def _new_path(sweeps: Path, grid: Grid) -> Path:
+    """A damaged record under one of this sweep's names is moved aside. Any other record stays where it is."""
+    fixed = _fixed(grid, list(grid.swept))
+    name = readable_name(grid, fixed)
+    format_1 = sweeps / short_name(grid, fixed) / SWEEP
+    _move_aside_if_damaged(format_1)
+    for number in count(1):
+        path = sweeps / (name if number == 1 else f"{name}-{number}") / SWEEP
+        _move_aside_if_damaged(path)
+        if not path.exists():
+            break
+    return path
+
+
+def _move_aside_if_damaged(path: Path) -> None:
+    if path.exists() and _whole_record(path) is None and not _is_newer(path):
+        log.info(f"{shown(path)} was damaged, and is written again. The old one is in {shown(move_aside(path.parent))}")
+
+
+def _whole_record(path: Path) -> Record | None:
+    try:
+        record = read_record(path)
+        parse_sweep(record)
+    except (UserError, AttributeError, KeyError, TypeError, ValueError):
+        return None
+    return record
+
+
+def _is_newer(path: Path) -> bool:
+    """Whether a later version of attnlab wrote it."""
+    try:
+        return bool(read_json(path)["format"] > FORMAT)
+    except (UserError, KeyError, TypeError):
+        return False

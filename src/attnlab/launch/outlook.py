@@ -1,0 +1,98 @@
+"""For the live view: where each row of a sweep stands, and how many runs may still come."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from attnlab.analysis.tables.numbers import show_difference
+from attnlab.errors import counted
+from attnlab.launch.display import Outlook
+from attnlab.sweeps.cells import cell_name
+from attnlab.sweeps.plan import PlannedRow
+from attnlab.sweeps.state import SweepState
+from attnlab.verdicts.rounds import round_ends
+from attnlab.verdicts.tuning import MOST_VALUES
+
+FEWEST_VALUES = 3  # a best one, and a worse one on each side
+
+
+@dataclass(frozen=True)
+class Further:
+    """The runs of one row that are not planned yet."""
+
+    fewest: int
+    most: int
+    in_series: int  # the most that must each wait for the one before
+
+
+def outlook(state: SweepState) -> Outlook:
+    waiting = len(state.distinct_jobs) - len(state.ended)
+    if not state.grid.is_adaptive:
+        return Outlook([], waiting, waiting)
+
+    rows = list(state.plan.rows)
+    trials: dict[PlannedRow, list[Path]] = {row: [] for row in rows}
+    seeds: dict[PlannedRow, list[Path]] = {row: [] for row in rows}
+    for request, job in state.jobs.items():
+        folders = trials if request.is_trial else seeds
+        folders[request.row].append(job.folder)
+    baselines = state.plan.baselines(rows)
+    undecided = [row for row, verdict in state.needs.verdicts.items() if verdict.progress == "waiting"]
+    open_rows = {*undecided, *(baselines[row] for row in undecided)}
+
+    lines = []
+    further: dict[Path, Further] = {}  # rows with equal settings share their runs, and count once
+    for row in rows:
+        stage = _stage(state, row, trials[row], seeds[row], row in open_rows)
+        lines.append((cell_name(row.labels, state.grid.swept), stage, _so_far(state, row)))
+        own = _further(state, row, len(seeds[row]), row in open_rows)
+        first_run = (trials[row] + seeds[row])[0]
+        further[first_run] = max(own, further.get(first_run, own), key=lambda runs: runs.most)
+    return Outlook(
+        lines,
+        fewest=waiting + sum(runs.fewest for runs in further.values()),
+        most=waiting + sum(runs.most for runs in further.values()),
+        in_series=max(runs.in_series for runs in further.values()),
+    )
+
+
+def _further(state: SweepState, row: PlannedRow, planned_seeds: int, is_open: bool) -> Further:
+    fewest = most = in_series = 0
+    search = state.needs.searches.get(row)
+    if row.trials and search and search.state == "waiting":
+        values = row.trials.ladder
+        more_trials = min(MOST_VALUES, len(values)) - len(search.tried)
+        fewest = len(row.seeds)
+        if len(values) > FEWEST_VALUES and row.trials.start not in (values[0], values[-1]):
+            fewest += max(0, FEWEST_VALUES - len(search.tried))
+        most = more_trials + len(row.seeds)
+        in_series = more_trials + 1
+    if is_open:
+        counted_seeds = max(len(row.seeds), planned_seeds)
+        ends = round_ends(len(state.plan.auto_seeds))
+        most += ends[-1] - counted_seeds
+        in_series += len([end for end in ends if end > counted_seeds])
+    return Further(fewest, most, in_series)
+
+
+def _stage(state: SweepState, row: PlannedRow, trials: list[Path], seeds: list[Path], is_open: bool) -> str:
+    search = state.needs.searches.get(row)
+    if search and search.state == "failed":
+        return "tuning failed"
+    if search and search.value is None:
+        return f"tuning, value {sum(folder in state.ended for folder in trials) + 1}"
+    done = sum(folder in state.ended for folder in seeds)
+    if done < len(seeds):
+        return f"seed {done + 1} of {len(seeds)}"
+    if is_open:
+        return f"{counted(done, 'seed')}, waiting"
+    verdict = state.needs.verdicts.get(row)
+    return f"{counted(done, 'seed')}, {verdict.word if verdict else 'done'}"
+
+
+def _so_far(state: SweepState, row: PlannedRow) -> str:
+    verdict = state.needs.verdicts.get(row)
+    if not verdict or not verdict.difference:
+        return ""
+    metric = state.needs.metrics[row]
+    difference, low, high = show_difference(verdict, metric)
+    return f"{difference} {metric} ({low} … {high})" if low else f"{difference} {metric}"

@@ -1,0 +1,88 @@
+"""The runs that a sweep needs, as a pure function of its plan and of the runs that have ended.
+
+Nothing else is remembered, so a command that is stopped and repeated reaches the same runs. The tests are those that
+the table is made with. A sweep with listed seeds and no tuning needs all its runs at once, and never more.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from attnlab.errors import UserError
+from attnlab.runs.stored_run import StoredRun
+from attnlab.sweeps.plan import PlannedRow, Request, SweepPlan
+from attnlab.verdicts.rounds import judge_in_rounds
+from attnlab.verdicts.samples import losses_of, sample_of
+from attnlab.verdicts.scales import scale_of
+from attnlab.verdicts.tuning import TUNING_SEED, Search, search
+from attnlab.verdicts.verdict import Verdict
+
+Ended = Mapping[Request, StoredRun]  # finished, diverged or failed
+
+
+@dataclass(frozen=True)
+class Needs:
+    requests: list[Request]  # all that are sure to be needed, also those that have ended
+    metrics: dict[PlannedRow, str]
+    searches: dict[PlannedRow, Search]  # of the rows that are tuned
+    verdicts: dict[PlannedRow, Verdict]  # only with seed=auto
+
+
+def next_runs(plan: SweepPlan, ended: Ended) -> Needs:
+    study_metric = _study_metric(plan, ended)
+    metrics = {row: study_metric or row.metric for row in plan.rows}
+    searches = {row: _search(plan, row, metrics[row], ended) for row in plan.rows if row.trials}
+    verdicts = _verdicts(plan, metrics, searches, ended) if plan.auto_seeds else {}
+
+    requests = []
+    for row in plan.rows:
+        tuned_value = None
+        if row in searches:
+            requests += [Request(row, TUNING_SEED, value, is_trial=True) for value in searches[row].tried]
+            tuned_value = searches[row].value
+            if tuned_value is None:  # its seeds wait for the choice
+                continue
+        seeds = verdicts[row].seeds if plan.auto_seeds else row.seeds
+        requests += [Request(row, seed, tuned_value) for seed in seeds]
+    return Needs(requests, metrics, searches, verdicts)
+
+
+def _study_metric(plan: SweepPlan, ended: Ended) -> str | None:
+    """None also if typed keys took that metric from some runs."""
+    if plan.metric is None:
+        return None
+    finished = [run for run in ended.values() if run.status == "finished"]
+    all_have_it = all(f"test_{plan.metric}" in run.figures and run.direction(plan.metric) for run in finished)
+    return plan.metric if all_have_it else None
+
+
+def _search(plan: SweepPlan, row: PlannedRow, metric: str, ended: Ended) -> Search:
+    assert row.trials
+    possible = {value: Request(row, TUNING_SEED, value, is_trial=True) for value in row.trials.ladder}
+    trials = {value: ended[request] for value, request in possible.items() if request in ended}
+    if len({run.evaluation(metric) for run in trials.values() if run.status == "finished"}) > 1:
+        raise UserError(
+            f"sweep.tune={plan.tuned_key} changes how {metric} is measured, so its values cannot be ranked. "
+            "Tune another key."
+        )
+    return search(row.trials.ladder, row.trials.start, losses_of(trials, metric))
+
+
+def _verdicts(
+    plan: SweepPlan, metrics: dict[PlannedRow, str], searches: dict[PlannedRow, Search], ended: Ended
+) -> dict[PlannedRow, Verdict]:
+    runs: dict[PlannedRow, list[StoredRun]] = defaultdict(list)
+    for request, run in ended.items():
+        if not request.is_trial:
+            runs[request.row].append(run)
+    failed = {row for row, found in searches.items() if found.state == "failed"}
+
+    verdicts: dict[PlannedRow, Verdict] = {}
+    for metric in set(metrics.values()):  # a sweep over tasks has one table per metric
+        rows = [row for row in plan.rows if metrics[row] == metric]
+        samples = {row: sample_of(runs[row], metric, tuning_failed=row in failed) for row in rows}
+        directions = [run.direction(metric) for row in rows for run in runs[row]]
+        margin = plan.margin if plan.metric in (None, metric) else None  # it is in the unit of the study's metric
+        scale = scale_of(metric, "lower" if "lower" in directions else "higher", margin)
+        verdicts |= judge_in_rounds(samples, plan.baselines(rows), scale, plan.auto_seeds)
+    return verdicts

@@ -1,0 +1,48 @@
+"""What is fixed about a sweep before any run has a score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from attnlab.runs.stored_sweep import Match, Trials
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedRow:
+    """One value of each swept key. Its runs differ only in their seed, and in the tuned key."""
+
+    labels: dict[str, Any]  # the swept keys
+    values: dict[str, Any]  # all keys that its runs are given, also one that sweep.match has set
+    seeds: tuple[int, ...]  # the listed ones; with seed=auto, those of the first round
+    metric: str  # its task's headline metric
+    trials: Trials | None = None  # None if it is not tuned
+    match: Match | None = None
+
+
+@dataclass(frozen=True)
+class SweepPlan:
+    rows: tuple[PlannedRow, ...]
+    compared: dict[str, Any]  # the key whose values are compared, with the baseline's value
+    auto_seeds: tuple[int, ...] = ()  # all that seed=auto may use, in their order; empty with listed seeds
+    tuned_key: str | None = None
+    metric: str | None = None  # the study's, in place of each row's own
+    margin: float | None = None
+
+    def baselines(self, rows: list[PlannedRow]) -> Mapping[PlannedRow, PlannedRow | None]:
+        """Among these rows. A baseline is its own baseline, and a row whose baseline cannot run has None."""
+        return {row: baseline_of(row, rows, self.compared) for row in rows}
+
+
+@dataclass(frozen=True)
+class Request:
+    """One run that the sweep needs."""
+
+    row: PlannedRow
+    seed: int
+    tuned_value: float | None = None
+    is_trial: bool = False  # it only chooses the tuned value, and counts in no verdict
+
+
+def baseline_of(row: PlannedRow, rows: list[PlannedRow], compared: dict[str, Any]) -> PlannedRow | None:
+    labels = row.labels | compared
+    return next((other for other in rows if other.labels == labels), None)
