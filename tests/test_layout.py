@@ -7,7 +7,7 @@ import attnlab
 from tiny import ROOT
 
 PACKAGE = ROOT / "src" / "attnlab"
-ORDER = """errors messages files source registry config runs data metrics verdicts model kernels decoding tasks training
+ORDER = """errors messages languages files source registry config runs data metrics verdicts model kernels decoding tasks training
 parts inference analysis workers job sweeps launch report cli app api""".split()  # noqa: SIM905
 WITHOUT_TORCH = {*ORDER[: ORDER.index("model")], "analysis", "report"}
 MODULES = {

@@ -11,9 +11,9 @@ from rich.console import Console
 from attnlab.job.plan import Planner
 from attnlab.job.status import Status
 from attnlab.launch import display
+from attnlab.launch.display import Outlook
 from attnlab.launch.time_left import workload
 from attnlab.runs.composer import Composer
-from attnlab.launch.display import Outlook
 from tiny import TINY
 
 

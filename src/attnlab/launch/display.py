@@ -4,8 +4,8 @@ import math
 import sys
 import time
 from collections.abc import Hashable, Iterable
-from datetime import timedelta
 from dataclasses import dataclass
+from datetime import timedelta
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
