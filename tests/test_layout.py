@@ -7,8 +7,10 @@ import attnlab
 from tiny import ROOT
 
 PACKAGE = ROOT / "src" / "attnlab"
-ORDER = """errors messages languages files source registry config runs data metrics verdicts model kernels decoding tasks training
-parts inference analysis workers job sweeps launch report cli app api""".split()  # noqa: SIM905
+ORDER = """
+errors messages languages files source registry config runs data metrics verdicts model kernels decoding tasks
+training parts inference analysis workers job sweeps launch report cli app api
+""".split()  # noqa: SIM905
 WITHOUT_TORCH = {*ORDER[: ORDER.index("model")], "analysis", "report"}
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
@@ -51,3 +53,8 @@ def test_planning_and_analysis_need_no_torch():
 def test_no_folder_hides_a_public_name():
     """Importing `attnlab.NAME` sets that attribute on the package, so it would replace a function of that name."""
     assert {folder(module) for module in MODULES if "." in module}.isdisjoint(attnlab.__all__)
+
+
+def test_a_sweep_chooses_its_runs_without_the_tables():
+    used = {name for module in MODULES if module.startswith("attnlab.sweeps.") for name in imports(module)}
+    assert "attnlab.verdicts.rounds" in used and not [name for name in used if name.startswith("attnlab.analysis")]

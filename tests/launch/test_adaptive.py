@@ -25,6 +25,7 @@ from attnlab.job.plan import Planner
 from attnlab.launch.job_queue import JobQueue
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from attnlab.runs.origin import find_run
 from fake_runs import FakeOutputs, write_json
 from tiny import SMALL_DATA, records
 
@@ -113,6 +114,32 @@ def test_rows_are_tuned_and_stop_when_settled(capsys):
     assert not sweep(*shlex.split(found.sweep.record["command"])[3:]).trained
 
 
+def test_listed_seeds_are_one_round_that_ends_with_its_table(capsys):
+    launcher = sweep("model.pe=sin,none", "seed=4,2,9")
+    assert sorted((ahead.fewest, ahead.most) for ahead in launcher.outlooks) == [(left, left) for left in range(1, 7)]
+    assert "pe=none is worse than pe=sin" in capsys.readouterr().out
+    assert find_run("latest").name.startswith("grammar-enc_dec-none-s9-")
+
+
+@pytest.mark.parametrize("damage", ['{"format": 1, "na', '{"format": 1}', "[]"])
+def test_a_damaged_record_is_replaced_when_the_command_is_repeated(here, damage):
+    sweep("model.pe=sin,none")
+    (path,) = here.glob("outputs/sweeps/*/sweep.json")
+    path.write_text(damage, encoding="utf-8")
+    assert not sweep("model.pe=sin,none").trained
+    found = collect(["outputs"])
+    assert (found.damaged, [each.name for each in found.sweeps]) == ([], [path.parent.name])
+    assert [kept.read_text(encoding="utf-8") for kept in here.glob("outputs/replaced/*/sweep.json")] == [damage]
+
+
+def test_a_record_of_a_newer_format_is_left_alone(here):
+    sweep("model.pe=sin,none")
+    (path,) = here.glob("outputs/sweeps/*/sweep.json")
+    write_json(path, {"format": 99})
+    sweep("model.pe=sin,none")
+    assert json.loads(path.read_bytes()) == {"format": 99}
+
+
 @pytest.mark.slow
 def test_neither_order_nor_stops_change_the_runs_or_the_verdicts():
     arguments = f"{PE},rel", "seed=auto", "sweep.tune=optimizer.lr"
@@ -185,7 +212,7 @@ def test_a_row_for_which_every_value_diverges():
     ("pe", "seeds", "expected"),
     [
         ("none", [1], [("diverged", 2)]),
-        ("sin", [1], [("worse", 5)]),  # two pairs cannot be tested, so it takes another round
+        ("sin", [1], [("baseline diverged", 5)]),  # two pairs cannot be tested, so it takes another round
         ("sin", range(10), [("too few seeds", 3)]),
     ],
 )
@@ -327,10 +354,15 @@ def test_matched_models_have_the_baselines_parameters(axis, key, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_row_that_no_width_can_match_runs_as_it_is(messages):
-    launcher = sweep("ablation=baseline,no_ffn", "model.d_model=32", "model.heads=32", "sweep.match=parameters")
-    assert {job.config.model.d_model for job in launcher.trained} == {32}
-    assert "No width brings ablation=no_ffn" in messages.text and "no width gives" in said(table())
+def test_a_row_that_no_width_can_match_is_not_trained(messages):
+    narrow = ["model.d_model=32", "model.heads=32", "sweep.match=parameters"]
+    with pytest.raises(attnlab.UserError, match="No width brings ablation=no_ffn"):
+        sweep("ablation=baseline,no_ffn", *narrow)
+    assert not Path("outputs/runs").exists()
+    with pytest.raises(attnlab.UserError, match="rows not matched: 1"):
+        sweep("ablation=baseline,no_ffn,no_pe", *narrow)
+    assert [row.labels["ablation"] for row in table().rows] == ["baseline", "no_pe"]
+    assert "No width brings ablation=no_ffn" in messages.text
 
 
 @pytest.mark.slow
@@ -347,6 +379,22 @@ def test_flops_follow_the_formula_and_can_be_matched():
     assert count_flops(lstm.config, lstm.corpus) >= 2 * model.layers * 8 * model.d_model**2
     sweep("model.activation=relu,swiglu", "sweep.match=flops")
     assert table().rows[1].adjusted == {"model.d_ff": round(512 * 2 / 3)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("attention", ["window", "strided", "linear"])
+def test_flops_are_those_of_the_fast_form(attention):
+    jobs = [planned("data.max_length=128", f"model.attention={name}") for name in ("full", attention)]
+    full, cheap = (count_flops(job.config, job.corpus) for job in jobs)
+    model, length = jobs[1].config.model, 128
+    distances = [query - key for query in range(length) for key in range(query + 1)]
+    dense = 4 * length * model.d_model  # per token and layer
+    needed = {
+        "window": dense * sum(far < 16 for far in distances) / len(distances),
+        "strided": dense * sum(far < 8 or far % 8 == 0 for far in distances) / len(distances),
+        "linear": 4 * model.d_model * (model.key_width + 1),
+    }
+    assert full - cheap == pytest.approx(model.layers * (dense - needed[attention]), rel=0.001)
 
 
 PLUGIN = """
@@ -378,6 +426,17 @@ def test_the_table_has_the_version_of_a_plugin_that_was_last_asked_for(here, see
     assert (
         "plugins=" in tables["sweep"].sweep.record["command"] and "plugins" not in tables["sweep"].sweep.record["fixed"]
     )
+
+
+@pytest.mark.slow
+def test_each_version_of_a_plugin_keeps_its_tag(here):
+    sweep("model.pe=sin", "seed=0", "tag=original")
+    for power in (1, 2, 3):
+        (here / "mine.py").write_text(PLUGIN.format(power=power))
+        sweep("plugins=mine.py", "model.pe=sin,mine", "seed=0", f"tag=v{power}")
+    (versions,) = [each for each in compare(collect(["outputs"])) if each.kind == "code"]
+    assert [row.labels["code"] for row in versions.rows] == ["v1", "v2", "v3"]
+    assert sorted(attnlab.results()["code"]) == ["original", "v1", "v2", "v3"]
 
 
 def edited_sweep(here, power, seeds):

@@ -12,7 +12,7 @@ from tiny import MAIN, ROOT, TINY, command, records
 
 pytestmark = pytest.mark.slow
 
-PLUGIN = """import os, sys, time
+PLUGIN = """import os, sys, time, torch
 import attnlab
 
 @attnlab.register("model.pe", "mine")
@@ -61,6 +61,12 @@ def test_a_sweep_goes_on_and_then_fails(write, capsys, messages, fault, when, mo
     assert run("train", ["-m", *MINE, "model.pe=mine,sin", *more]) == 1
     assert "mine.py, line 8" in capsys.readouterr().out + messages.text
     assert [record["status"] for record in records("outputs")].count("finished") == 1
+
+
+def test_matching_names_the_line(write, capsys):
+    write("os.abort()", "not torch.is_grad_enabled() and len(x) == 8")
+    assert run("train", ["-m", *MINE, "model.pe=sin,mine", "sweep.match=flops"]) == 1
+    assert "mine.py, line 8" in capsys.readouterr().err and not records("outputs")
 
 
 def test_a_dry_run_is_protected_too(write, capsys):

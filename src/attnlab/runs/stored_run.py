@@ -41,13 +41,16 @@ class StoredRun:
     started: str
     record: Record  # all of run.json
     parts: str = ""  # a fingerprint of the plugins whose parts it uses
+    parts_tag: str = ""  # the user's name for that version of them
     directions: dict[str, str] = field(default_factory=dict)  # by metric: `higher` or `lower` is better
     check: dict[str, list[str]] = field(default_factory=dict)  # the self-check's messages, by kind
 
     @property
     def revision(self) -> str:
         """The name in tables of all the code that it ran."""
-        return f"{self.version}+{self.parts[:8]}" if self.parts else self.version
+        if not self.parts:
+            return self.version
+        return self.parts_tag or f"{self.version}+{self.parts[:8]}"
 
     @property
     def classifies(self) -> bool:
@@ -96,11 +99,17 @@ class StoredRun:
     def depends_on_vocabulary(self, metric: str) -> bool:
         return not self.classifies and metric.startswith(PER_TOKEN)
 
+    @property
+    def _is_masked(self) -> bool:
+        if "unused" not in self.record:  # in format 1; `uses` then cannot tell for a run with a plugin
+            return bool(self.config["task"] == "masked_lm")
+        return self.uses("data.mask_rate")
+
     def evaluation(self, metric: str) -> tuple[Any, ...]:
         """Scores in `metric` may be ranked together only where this is equal."""
         return (
             *(self.config.get(key) for key in ("task", "data.loss_on", "data.mask_rate")),
-            self.uses("data.mask_rate") and self.config.get("data.max_length"),  # masks are drawn by window
+            self._is_masked and self.config.get("data.max_length"),  # masks are drawn by window
             *((self.data["fingerprints"].get(split), self.data["rows"][split]) for split in HELD_OUT),
             not self.classifies and self.config.get("data.lowercase"),
             self.depends_on_vocabulary(metric) and self.data.get("vocabulary"),

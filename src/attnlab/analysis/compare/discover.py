@@ -15,7 +15,6 @@ from attnlab.config.build import show
 from attnlab.errors import UserError, suggest
 from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.stored_run import StoredRun
-from attnlab.runs.stored_sweep import StoredSweep
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +65,6 @@ def of_one_sweep(folder: Path) -> list[ComparedRows]:
     if found.sweeps and found.sweeps[0].record.get("metric"):
         add_own_metrics(found.runs.values(), only=str(found.sweeps[0].record["metric"]))
     return [table for table in compare(found) if table.kind == "sweep"]
-
-
-def sweep_tables(sweep: StoredSweep, found: Collection) -> list[ComparedRows]:
-    """A sweep's own tables as `compare` judges them, even before any run has started. The launcher steers by them."""
-    return _finished([table for table in of_sweep(sweep, found, None) if table.kind == "sweep"], None)
 
 
 def _best_over(comparisons: list[ComparedRows], key: str) -> list[ComparedRows]:

@@ -112,7 +112,7 @@ def with_columns(
     add("corpus version", lambda run: digest(run.data["fingerprints"], 8), still_alike(read, data_keys))
     add("signature", _signature, still_alike((row for row in started if row.finished), columns))
     if not across_code:
-        add("plugin code", lambda run: run.parts[:8], still_alike(started, columns))
+        add("plugin code", lambda run: run.parts_tag or run.parts[:8], still_alike(started, columns))
     add("group", lambda run: run.group[:8], still_alike(started, columns))
     return columns, [replace(row, labels=labels[row]) for row in rows]
 

@@ -101,9 +101,27 @@ def _merge(one: StoredSweep, other: StoredSweep) -> StoredSweep:
 
 
 def _name_versions(runs: list[StoredRun]) -> None:
-    """A version of the code goes by its latest tag. A tag that was used for two versions cannot stand alone."""
-    tags = {run.code: str(run.config["tag"]) for run in runs if run.config.get("tag")}
-    uses = Counter(tags.values())
+    """A version goes by its latest tag. One that was given with a plugin names that version of the plugin."""
+    tags = {(run.code, run.parts): str(run.config["tag"]) for run in runs if run.config.get("tag")}
+    code_tags = {code: _tag_of_code(code, tags, runs) for code, _ in tags}
+    code_uses = Counter(code_tags.values())
+    parts_uses = Counter(tag for (_, parts), tag in tags.items() if parts)
     for run in runs:
-        if tag := tags.get(run.code):
-            run.version = tag if uses[tag] == 1 else f"{tag}@{run.code[:8]}"
+        # A tag that was used for two versions cannot stand alone.
+        tag = code_tags.get(run.code)
+        if tag:
+            run.version = tag if code_uses[tag] == 1 else f"{tag}@{run.code[:8]}"
+        tag = tags.get((run.code, run.parts))
+        if tag and run.parts:
+            run.parts_tag = tag if parts_uses[tag] == 1 else f"{tag}@{digest([run.code, run.parts], 6)}"
+
+
+def _tag_of_code(code: str, tags: dict[tuple[str, str], str], runs: list[StoredRun]) -> str | None:
+    """The name of attnlab's own code, which a baseline shares with all versions of a plugin."""
+    of_baseline = tags.get((code, ""))
+    of_plugins = [tag for (own_code, parts), tag in tags.items() if own_code == code and parts]
+    if of_baseline and of_baseline not in of_plugins:
+        return of_baseline
+    plugin_versions = {run.parts for run in runs if run.code == code and run.parts}
+    is_one_name = len(of_plugins) == len(plugin_versions) and len(set(of_plugins)) == 1
+    return of_plugins[0] if is_one_name else None
