@@ -117,7 +117,7 @@ def test_bits_per_byte_are_given_only_if_no_text_is_lost(kind, normalizer, is_wh
 def test_a_corpus_with_separators_has_the_tokens_and_the_loss_of_transformers(here):
     transformers = pytest.importorskip("transformers")
     size = saved("bytes", [END]).get_vocab_size()  # the separator has the id 0, which is no padding here
-    config = transformers.GPT2Config(size, n_embd=16, n_layer=2, n_head=2, n_positions=512, initializer_range=0.5)
+    config = transformers.GPT2Config(vocab_size=size, n_embd=16, n_layer=2, n_head=2, initializer_range=0.5)
     theirs = transformers.GPT2LMHeadModel(config).eval()
     theirs.save_pretrained("mine")
     Path("tokenizer.json").rename("mine/tokenizer.json")

@@ -76,4 +76,8 @@ def test_the_runs_own_file_is_split_as_in_training_or_gets_a_warning(here, capsy
     ]
     assert "training rows" not in messages.text
     table(capsys, "data.path=moved/colours.jsonl")
-    assert "may include training rows" in messages.text
+    assert "48 of the 60 rows of moved/colours.jsonl are training rows" in messages.text
+    rows = Path("moved/colours.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
+    Path("moved/colours.jsonl").write_text("".join(rows[7:]), encoding="utf-8")
+    assert run("evaluate", ["latest", "data.path=moved/colours.jsonl", "split=test"]) == 1
+    assert "training rows may now be in it" in capsys.readouterr().err

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
-from attnlab.config.data import Columns
+from attnlab.config.data import Columns, DataConfig
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import SPLITS, Corpus, again_if_deleted, still_staged
 from attnlab.data.splits import HELD_OUT, LEAST_SHARE_LEFT, is_users_data
@@ -74,13 +75,32 @@ def encode_split(texts: pa.Table, tokenizer: Tokenizer, columns: Columns) -> Spl
 def load_tokens(
     corpus: Corpus, config: RunConfig, given: Tokenizer | None = None
 ) -> tuple[Tokenizer, dict[str, Split]]:
-    """With an earlier model's tokenizer if `given`, else with the supplied one, or one learnt from the training split."""
+    """With an earlier model's tokenizer if `given`. Else with the supplied one, or one learnt from `train`."""
     if given is None and corpus.tokenizer:
         given = Tokenizer(corpus.tokenizer)
     tokenizer, splits = again_if_deleted(lambda: _load_tokens(still_staged(corpus, config), config, given))
     if is_users_data(config) and not config.columns.is_stream:
         splits = _kept_apart(splits, tokenizer, config)
     return tokenizer, splits
+
+
+def token_counts(corpus: Corpus, splits: dict[str, Split]) -> dict[str, Any]:
+    """The corpus's counts for a run's record, as they are once the inputs are compared as tokens too."""
+    rows = {name: len(split.texts) for name, split in splits.items()}
+    return {
+        "rows": rows,
+        "left_out": corpus.left_out + corpus.rows["train"] - rows["train"],
+        "overlap": {name: max(corpus.overlap[name], splits[name].overlap) for name in HELD_OUT},
+    }
+
+
+def loses_text(split: Split, tokenizer: Tokenizer, data: DataConfig) -> bool:
+    """Such as unknown words, case or spacing. A language model is not asked to predict what its tokens leave out."""
+    if tokenizer.lowercases or data.tokenizer == "word" or np.any(split.source.ids == tokenizer.unknown):
+        return True
+    if tokenizer.is_ours and not data.tokenizer_file:
+        return False
+    return not all(map(tokenizer.keeps, _chunks(split.texts["source"])))
 
 
 def _kept_apart(splits: dict[str, Split], tokenizer: Tokenizer, config: RunConfig) -> dict[str, Split]:
@@ -125,7 +145,7 @@ def _load_tokens(corpus: Corpus, config: RunConfig, given: Tokenizer | None) -> 
         if not all((folder / name).exists() for name in (*names, TOKENIZER)):
             train = corpus.table("train")
             every = -(-len(train) // MOST_BPE_ROWS) if data.tokenizer == "bpe" else 1
-            texts = (chunk[::every] for column in columns for chunk in chunks_of(train[column]))
+            texts = (chunk[::every] for column in columns for chunk in _chunks(train[column]))
             tokenizer = given or learn_tokenizer(texts, data, config.columns)
             encode = _encoder(tokenizer, config.columns)
             for split in SPLITS:
@@ -147,7 +167,7 @@ def _text_columns(columns: Columns) -> tuple[str, ...]:
     return ("source", "target") if columns.has_target_text else ("source",)
 
 
-def chunks_of(column: pa.ChunkedArray) -> Iterator[list[str]]:
+def _chunks(column: pa.ChunkedArray) -> Iterator[list[str]]:
     rows = max(1, CHUNK_BYTES * len(column) // max(1, column.nbytes))
     for start in range(0, len(column), rows):
         yield column.slice(start, rows).to_pylist()
@@ -157,7 +177,7 @@ def chunks_of(column: pa.ChunkedArray) -> Iterator[list[str]]:
 def _write_rows(stem: Path, column: pa.ChunkedArray, encode: Encode) -> None:
     lengths = [np.zeros(1, np.int64)]
     with stem.with_suffix(".ids").open("wb") as file:
-        for texts in chunks_of(column):
+        for texts in _chunks(column):
             rows = Rows.of(encode(texts))
             file.write(rows.ids.tobytes())
             lengths.append(rows.lengths)

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from pathlib import PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +14,8 @@ from attnlab.config.compose import CONF
 from attnlab.config.data import CatalogueEntry, DataConfig
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import as_dict, settings
-from attnlab.data.corpus import read_examples, stage_corpus
+from attnlab.data.corpus import read_examples, stage_text
+from attnlab.data.leakage import is_leak, known_rows, trained_on
 from attnlab.data.tokens import encode_split
 from attnlab.errors import UserError, counted
 from attnlab.inference.predictor import Predictor
@@ -40,15 +40,10 @@ def rescore(
     decodings = predictor.decodings(choices)
     kept = as_dict(predictor.config.data)
     if split is None:
-        if PureWindowsPath(str(data["path"])).name == PureWindowsPath(kept["path"] or "").name:
-            log.warning(
-                f"{data['path']} has the same name as the run's own data, so these scores may include training rows. "
-                "To score only the test rows, add split=test."
-            )
         numbered = [key for key in ("source", "target") if isinstance(kept[key], int)]
         kept = {key: value for key, value in kept.items() if key not in (*LAYOUT_KEYS, *numbered)}
     config = replace(predictor.config, data=build(DataConfig, kept | data, "data."), output_dir=output_dir)
-    texts = _own_split(predictor, config, split) if split else read_examples(config, predictor.task.labels)
+    texts = _own_split(predictor, config, split) if split else _other_file(predictor, config)
     language = data.get("target_language") or predictor.task.target_language
     task = build_task(config, predictor.task.tokenizer, predictor.task.labels, language)
     task.limits = predictor.task.limits
@@ -91,10 +86,33 @@ def _own_split(predictor: Predictor, config: RunConfig, split: str) -> pa.Table:
     if config.corpus.kind != "file" and config.data.name in [each.stem for each in (CONF / "data").glob("*.yaml")]:
         entry = compose_run([f"data={config.data.name}"]).corpus
     with predictor.running():
-        corpus = stage_corpus(replace(config, corpus=entry))
+        corpus = stage_text(replace(config, corpus=entry))
     assert predictor.stored.record
+    table = corpus.table(split)
     if corpus.fingerprints[split] != predictor.stored.record["data"]["fingerprints"][split]:
+        changed = f"The text of the {split} split has changed since the run was trained"
+        if split != "train" and _trained_rows(predictor, config, table) != 0:
+            raise UserError(f"{changed}, and training rows may now be in it. Put the original files back.")
+        log.warning(f"{changed}, so the scores are not comparable.")
+    return table
+
+
+def _other_file(predictor: Predictor, config: RunConfig) -> pa.Table:
+    table = read_examples(config, predictor.task.labels)
+    trained = _trained_rows(predictor, config, table)
+    if trained:
         log.warning(
-            f"The text of the {split} split has changed since the run was trained, so the scores are not comparable."
+            f"These are no test scores, because {trained:,} of the {counted(len(table), 'row')} of {config.data.path} "
+            "are training rows of this run. If it is the run's own data, add split=test to score only its test rows."
         )
-    return corpus.table(split)
+    return table
+
+
+def _trained_rows(predictor: Predictor, config: RunConfig, table: pa.Table) -> int | None:
+    """How many of the rows the model was trained on. 0 if they are so few that it is chance, and None if unknown."""
+    with predictor.running():
+        known = trained_on(predictor.stored, config)
+    if known is None:
+        return None
+    is_known = known_rows(table, known)
+    return int(is_known.sum()) if is_leak(table, is_known) else 0

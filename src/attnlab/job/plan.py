@@ -11,7 +11,6 @@ from attnlab.config.compose import Composed
 from attnlab.config.schema import RunConfig
 from attnlab.config.size import check_size
 from attnlab.data.corpus import Corpus, stage_corpus
-from attnlab.data.leakage import with_leaks
 from attnlab.errors import UserError, counted
 from attnlab.job.isolation import check_model, worker_for
 from attnlab.job.job import Job
@@ -52,10 +51,11 @@ class Planner:
         if isinstance(corpus, UserError):
             raise corpus
         models = _stored_models(config, corpus)
-        for key, stored in models.items():
-            if not stored.is_gpt2:
-                corpus = with_leaks(corpus, config, stored.config, key)
-        weights = {key: stored.weights_checksum for key, stored in models.items()}
+        if models:
+            from attnlab.data.leakage import with_leaks  # it needs NumPy and Arrow
+
+            corpus = with_leaks(corpus, config, models)
+        weights = {key: stored.weights_checksum for key, stored in models.items()} | corpus.file_digests
         code = Code.of_run(config, [stored.config for stored in models.values()])
         identity = with_later_reads(identify(config, corpus.fingerprints, weights, code), _runs_folder(config))
         for text in (*composed.notices, *corpus.notes):

@@ -16,6 +16,8 @@ import torch
 from attnlab.analysis.plots.run_plots import plot_run
 from attnlab.config.compose import as_yaml
 from attnlab.config.setting import flatten
+from attnlab.data.leakage import trained_on_file
+from attnlab.data.tokens import token_counts
 from attnlab.errors import counted
 from attnlab.files import checksum, digest, write_atomically, write_json
 from attnlab.job.board import Board
@@ -85,6 +87,8 @@ class FolderRecorder(Recorder):
         """The logs start again from the saved state, so steps that were lost appear once."""
         self.trainer, task = trainer, trainer.task
         write_atomically(self.folder / records.TOKENIZER, task.tokenizer.saved.encode())
+        trained_on = trained_on_file(trainer.splits["train"].texts, self.job.config)
+        write_atomically(self.folder / records.TRAINED_ON, trained_on)
         write_atomically(self.folder / records.METRICS)
         self.board = Board(self.folder / "tensorboard")
         perfect = ceiling(task, trainer.splits["validation"], task.config.decode)
@@ -93,6 +97,7 @@ class FolderRecorder(Recorder):
         self.record["kernels"] = kernels_used(trainer.model)
         self.record["modules"] = by_module((name, each.numel()) for name, each in trainer.model.named_parameters())
         self.record["data"] |= {
+            **token_counts(self.job.corpus, trainer.splits),
             "vocab_size": task.tokenizer.size,
             "vocabulary": digest(task.tokenizer.saved),
             "truncated": {name: task.truncated(split, name == "train") for name, split in trainer.splits.items()},
@@ -180,7 +185,7 @@ class FolderRecorder(Recorder):
         self.board.add_hparams(hparams, scores)
         self.close()
         weights = "average" if config.train.average_last > 1 else "last" if trainer.selection == "last" else "best"
-        needed = (*contents, records.TOKENIZER, records.METRICS, *self.job.identity.code.stored)
+        needed = (*contents, records.TOKENIZER, records.TRAINED_ON, records.METRICS, *self.job.identity.code.stored)
         self.write(
             status="finished",
             metrics=metrics,

@@ -16,7 +16,7 @@ from attnlab.files import checksum, read_json
 from attnlab.messages import shown
 from attnlab.runs.folder import last_asked_for
 from attnlab.runs.plugins import Plugin, fingerprints
-from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record
+from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record, recorded_config
 
 log = logging.getLogger("attnlab")
 GPT2_CONFIG = "config.json"
@@ -109,7 +109,7 @@ def open_run(folder: Path) -> StoredModel:
             raise UserError(f"{folder / name} is truncated or changed: its checksum is wrong. Copy it again.")
     known = as_dict(RunConfig())
     try:
-        config = build(RunConfig, {key: value for key, value in record["config"].items() if key in known})
+        config = build(RunConfig, {key: value for key, value in recorded_config(record).items() if key in known})
         config.plugin_parts  # noqa: B018 - it names a sublayer or a generator that is not registered
     except UserError as error:
         if (record.get("code") or {}).get("plugins"):

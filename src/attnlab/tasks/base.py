@@ -122,7 +122,7 @@ class Task:
     def build_model(self) -> Model:
         shape = replace(self.config.model, max_positions=self.config.model.max_positions or self.longest_input)
         model = build_model(shape, self.tokenizer.size, self.has_source, len(self.labels) or None)
-        model.padding = PADDING if self.tokenizer.pad == PADDING else -1
+        model.padding = PADDING if self.tokenizer.has_padding and self.tokenizer.pad == PADDING else -1
         return accelerate(model)
 
     def truncated(self, split: Split, training: bool) -> int:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import torch
 
 from attnlab.config.schema import DecodeConfig
-from attnlab.data.tokens import Split, chunks_of
+from attnlab.data.tokens import Split, loses_text
 from attnlab.decoding.request import Request
 from attnlab.decoding.sampling import sample_steps
 from attnlab.model.base import Model
@@ -46,9 +46,8 @@ class LanguageModelling(Windowed):
     def evaluate(self, model: Model, split: Split, decode: DecodeConfig | None) -> Evaluation:
         evaluation = super().evaluate(model, split, decode)
         metrics, ids, text = evaluation.metrics, split.source.ids, split.texts["source"]
-        unknown = int(np.count_nonzero(ids == self.tokenizer.unknown))
-        if unknown or self.loses_text(split):
-            metrics["unknown_rate"] = unknown / len(ids)  # bits per byte would reward losing text
+        if loses_text(split, self.tokenizer, self.config.data):  # bits per byte would reward that
+            metrics["unknown_rate"] = int(np.count_nonzero(ids == self.tokenizer.unknown)) / len(ids)
         else:
             bits = metrics["loss"] * len(ids) / math.log(2)
             metrics["bits_per_byte"] = bits / pc.sum(pc.binary_length(text)).as_py()
@@ -59,14 +58,6 @@ class LanguageModelling(Windowed):
             scores = longer.evaluate(model, split, None).metrics
             metrics |= {f"loss_at_{context}": scores["loss"], f"perplexity_at_{context}": scores["perplexity"]}
         return evaluation
-
-    def loses_text(self, split: Split) -> bool:
-        """Such as case or spacing. The model is not asked to predict what its tokens leave out."""
-        if self.tokenizer.lowercases or self.config.data.tokenizer == "word":
-            return True
-        if self.tokenizer.is_ours and not self.config.data.tokenizer_file:
-            return False
-        return not all(map(self.tokenizer.keeps, chunks_of(split.texts["source"])))
 
     def predict(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
         """The continuations, without their prompts."""

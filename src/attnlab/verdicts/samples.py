@@ -62,6 +62,10 @@ def _trivial_score(run: StoredRun, metric: str) -> float | None:
     recorded = (run.data.get("trivial") or {}).get("test") or {}
     if recorded.get(metric) is not None:
         return float(recorded[metric])
+    loss = run.figures.get("test_loss")
+    if metric.startswith("bits_per_") and loss:  # it is the loss in another unit
+        trivial_loss = _trivial_score(run, "loss")
+        return trivial_loss and trivial_loss * (run.figures.get(f"test_{metric}") or 0) / loss
     # Format 1 does not record it. There, the commonest class or a uniform guess stands in.
     name = metric.partition("_at_")[0]
     supports = _class_sizes(run)
