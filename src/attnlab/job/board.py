@@ -26,7 +26,7 @@ class Board:
         self.add_scalars(scores, 0)
 
     def _add(self, summaries: Any, step: int) -> None:
-        self._append([Event(wall_time=time.time(), step=step, summary=each) for each in summaries])
+        self._append([Event(wall_time=time.time(), step=step, summary=entry) for entry in summaries])
 
     def _append(self, events: list[Any]) -> None:
         with self.path.open("ab") as file:

@@ -29,7 +29,8 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if len(numbers := _cgroup_numbers(*files)) == 2:
+        numbers = _cgroup_numbers(*files)
+        if len(numbers) == 2:
             limits.append(max(1, numbers[0] // numbers[1]))
     return min(limits)
 
@@ -59,7 +60,7 @@ def gpus(output_dir: str) -> list[bool]:
 @cache
 def gpu_cards(output_dir: str) -> list[cards.Card]:
     """Asked of torch in another process, once a boot."""
-    has_driver = shutil.which("nvidia-smi") or any(Path(each).exists() for each in ("/dev/nvidiactl", "/dev/kfd"))
+    has_driver = shutil.which("nvidia-smi") or any(Path(path).exists() for path in ("/dev/nvidiactl", "/dev/kfd"))
     if not has_driver or version("torch").endswith("+cpu"):
         return []
     visible = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID")]

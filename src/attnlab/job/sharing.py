@@ -30,8 +30,11 @@ class Sibling:
 def trained_siblings(jobs: list[Job]) -> Iterator[tuple[Job, Path, Record]]:
     """Those that have finished or diverged, with the same code. `force=true` leaves only this command's own."""
     ended = cache(_ended_runs)  # each record is read once, however many jobs there are
-    for job in (each for each in jobs if each.training):
-        code, prefix = job.identity.code, job.identity.stem.rpartition("-")[0]
+    for job in jobs:
+        if not job.training:
+            continue
+        code = job.identity.code
+        prefix = job.identity.stem.rpartition("-")[0]
         for folder, record in ended(job.folder.parent, prefix, code.version).get(job.training, ()):
             if folder != job.folder and record["started"] >= job.forced_at and not code.differences(record["code"]):
                 yield job, folder, record

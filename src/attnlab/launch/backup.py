@@ -1,5 +1,6 @@
 """Training on a disk that may vanish, with copies in a folder that lasts, such as Google Drive."""
 
+import shlex
 import shutil
 import subprocess
 import sys
@@ -7,14 +8,16 @@ import threading
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 
 from attnlab.errors import UserError
+from attnlab.workers.server import export_source_path
 
-ATTNLAB = (sys.executable, "-c", "from attnlab.cli import main; raise SystemExit(main())")
+ATTNLAB = (sys.executable, "-m", "attnlab")
 
 
 class Backup:
@@ -30,7 +33,7 @@ class Backup:
         self.outputs, self.runs = outputs, outputs / "runs"
         self.runs.mkdir(parents=True, exist_ok=True)
         self.archives = [folder / "runs-0.zip", folder / "runs-1.zip"]
-        self.number = max((_number(each) for each in self.archives if each.exists()), default=0)
+        self.number = max((_number(path) for path in self.archives if path.exists()), default=0)
 
     def restore(self) -> None:
         """Runs that are on the local disk stay as they are, since no copy is newer."""
@@ -80,13 +83,20 @@ def _number(path: Path) -> int:
     return 0
 
 
-def train_with_backups(overrides: list[str], outputs: Path, folder: Path, minutes: float) -> None:
-    """Restore, then train or resume. A copy is made every `minutes`, and when training ends or is stopped."""
+def train_with_backups(
+    overrides: str | Iterable[str], output_dir: str | PathLike[str], backup_dir: str | PathLike[str], minutes: float = 15
+) -> None:
+    """Restore the runs from `backup_dir`, then train or resume.
+
+    A copy is made every `minutes`, and when training ends or is stopped.
+    """
     if minutes <= 0:
         raise UserError(f"The minutes between copies must be above 0, not {minutes}.")
-    backup = Backup(outputs, folder)
+    backup = Backup(Path(output_dir), Path(backup_dir))
     backup.restore()
-    command = [*ATTNLAB, "train", *overrides, f"output_dir={outputs}"]
+    export_source_path()
+    arguments = shlex.split(overrides) if isinstance(overrides, str) else overrides
+    command = [*ATTNLAB, "train", *arguments, f"output_dir={backup.outputs}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8") as training:
         process = psutil.Process(training.pid)
         printer = threading.Thread(target=_print_lines, args=[training.stdout])

@@ -49,11 +49,13 @@ class Display:
         columns = TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[text]}")
         self.bars = _Bars(*columns, console=console, transient=True, refresh_per_second=2)
         self.is_live = console.is_terminal and not console.is_dumb_terminal
-        self.jobs, self.ended = jobs, 0
+        self.jobs = jobs
+        self.ended = 0
         self.most = jobs  # an adaptive sweep may need more than `jobs`
         self.in_series = 0  # of those, the most that must wait for one another
         closes = math.inf if deadline is None else deadline - time.time() + time.monotonic()
-        self.forecast, self.may_stop_early = Forecast(slots, closes), False
+        self.forecast = Forecast(slots, closes)
+        self.may_stop_early = False
         self.running: dict[str, TaskID] = {}
         self.fractions: dict[str, float] = {}
         self.printed = time.monotonic()
@@ -76,8 +78,10 @@ class Display:
         """`waiting` has the workloads of the jobs that are planned and have not begun."""
         self.forecast.waiting = waiting
         if outlook:
-            self.bars.rows, self.in_series = outlook.rows, outlook.in_series
-            self.jobs, self.most = self.ended + outlook.fewest, self.ended + outlook.most
+            self.bars.rows = outlook.rows
+            self.in_series = outlook.in_series
+            self.jobs = self.ended + outlook.fewest
+            self.most = self.ended + outlook.most
         self._update_overall()
 
     def begin(self, name: str, workload: Hashable = None) -> None:
@@ -85,7 +89,9 @@ class Display:
         self.forecast.begin(name, time.monotonic(), workload)
 
     def update(self, name: str, status: Status) -> None:
-        now, pace, done = time.monotonic(), self.forecast.running[name], status.step / status.total
+        now = time.monotonic()
+        done = status.step / status.total
+        pace = self.forecast.running[name]
         pace.observe(now, status)
         self.may_stop_early |= status.may_stop_early
         loss = "" if status.loss is None else f"  loss {status.loss:.3f}"
@@ -109,14 +115,19 @@ class Display:
 
     def _update_overall(self) -> None:
         if self.overall is not None and self.jobs and self.most:
-            now, planned = time.monotonic(), self.ended + len(self.running) + len(self.forecast.waiting)
+            now = time.monotonic()
+            planned = self.ended + len(self.running) + len(self.forecast.waiting)
             cases = (self.jobs - planned, 0), (self.most - planned, self.in_series)
-            left = _time_left([self.forecast.left(now, *each) for each in cases], self.may_stop_early)
-            done, unit = self.ended + sum(self.fractions.values()), "run" if self.most == 1 else "runs"
+            left = _time_left([self.forecast.left(now, *case) for case in cases], self.may_stop_early)
+            done = self.ended + sum(self.fractions.values())
+            unit = "run" if self.most == 1 else "runs"
             self.bars.update(self.overall, completed=done, total=self.most, text=f"{self.count()} {unit}{left}")
 
 
 def _time_left(estimates: list[float | None], is_limit: bool, purpose: str = "") -> str:
     """A range, if there are the least and the most seconds."""
-    times = list(dict.fromkeys(str(timedelta(seconds=round(each))) for each in estimates if each is not None))
-    return f"  {f'at most {times[-1]}' if is_limit else ' to '.join(times)} left{purpose}" if times else ""
+    times = list(dict.fromkeys(str(timedelta(seconds=round(left))) for left in estimates if left is not None))
+    if not times:
+        return ""
+    amount = f"at most {times[-1]}" if is_limit else " to ".join(times)
+    return f"  {amount} left{purpose}"

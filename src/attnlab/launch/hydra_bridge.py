@@ -81,7 +81,7 @@ def _launch_batch(context: HydraContext, config: DictConfig, task: FrozenJobs) -
     other = Plugins.instance().instantiate_launcher(context, task, config)
     # No overrides: the launcher would compose them again, in a process that lacks the plugins' keys.
     try:
-        causes = [each.return_value for each in other.launch([[] for _ in task.jobs], initial_job_idx=0)]
+        causes = [result.return_value for result in other.launch([[] for _ in task.jobs], initial_job_idx=0)]
     except Exception as error:  # a job was lost, or the cluster refused; the records say which have finished
         causes = [f"{type(error).__name__}: {error}"] * len(task.jobs)
     return {job.folder.name: cause for job, cause in zip(task.jobs, causes, strict=True) if cause}
@@ -91,7 +91,7 @@ def launch_for_search(context: HydraContext, batch: Sequence[Sequence[str]], **o
     """The local launcher under another sweeper, such as Optuna's, which wants each job's objective."""
     composer = Composer(context.config_loader)
     planner = Planner(composer.flags)
-    planned = [replace(planner.plan(composer.compose(list(each))), name=" ".join(each)) for each in batch]
+    planned = [replace(planner.plan(composer.compose(list(keys))), name=" ".join(keys)) for keys in batch]
     if any(job.config.dry_run for job in planned):
         raise UserError(
             "dry_run=true works only with the default sweeper, because other sweepers need scores to choose their "

@@ -32,14 +32,16 @@ class JobQueue:
         """None if no job can start now."""
         for at, job in enumerate(self.jobs):
             if job.training not in self._training or job.training in self._trained:
-                self._training |= {job.training} if job.training else set()
+                if job.training:
+                    self._training.add(job.training)
                 return self.jobs.pop(at)
         return None
 
     def end(self, job: Job, is_done: bool) -> None:
         if job.training:
             self._training.discard(job.training)
-            self._trained |= {job.training} if is_done else set()
+            if is_done:
+                self._trained.add(job.training)
 
     def workload(self, job: Job) -> Hashable:
         """Of a job that was just taken. One that only scores is much shorter than one that trains."""
@@ -47,8 +49,10 @@ class JobQueue:
 
     def workloads(self) -> list[Hashable]:
         """Of the jobs that wait."""
-        covered, found = self._training | self._trained, list[Hashable]()
+        covered = self._training | self._trained
+        found: list[Hashable] = []
         for job in self.jobs:
             found.append((self._workloads[job.folder.name], job.training in covered))
-            covered |= {job.training} if job.training else set()
+            if job.training:
+                covered.add(job.training)
         return found

@@ -39,10 +39,13 @@ def summary(folder: Path, record: Record) -> str:
 
 
 def _length_table(record: Record) -> list[str]:
-    data, metric = record["config"]["data"], record["objective"]["metric"]
+    data = record["config"]["data"]
+    metric = record["objective"]["metric"]
     lines = [f"{metric} at each length:", f"  {'length':>6}  {'validation':>10}  {'test':>6}"]
     for length in sorted({data["length"], *data["eval_lengths"]}):
-        name, mark = (metric, "  (training length)") if length == data["length"] else (f"{metric}_at_{length}", "")
+        is_trained = length == data["length"]
+        name = metric if is_trained else f"{metric}_at_{length}"
+        mark = "  (training length)" if is_trained else ""
         validation, test = (score_text(record["metrics"][split][name]) for split in ("validation", "test"))
         lines.append(f"  {length:6}  {validation:>10}  {test:>6}{mark}")
     return lines

@@ -81,4 +81,4 @@ def _examples(arguments: list[str]) -> list[RunConfig]:
         elif key in TASK_KEYS and override.is_discrete_sweep():
             override.config_loader = composer.loader
             choices[key] = [f"{key}={value}" for value in override.sweep_string_iterator()]
-    return [composer.compose(list(each)).config for each in product(*choices.values())]
+    return [composer.compose(list(keys)).config for keys in product(*choices.values())]

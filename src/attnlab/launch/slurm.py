@@ -31,10 +31,11 @@ def remote_device(launcher: DictConfig) -> str | None:
 
 def complete_request(launcher: DictConfig, configs: Iterable[RunConfig]) -> None:
     """Adds memory and cores unless the user asked for them. Slurm refuses a job that asks in two ways."""
-    asked, on_gpu = _asked(launcher), remote_device(launcher) == "cuda"
+    asked = _asked(launcher)
+    on_gpu = remote_device(launcher) == "cuda"
     with read_write(launcher):
         if not asked.keys() & {"mem_gb", "mem", "mem_per_gpu", "mem_per_cpu"}:
-            launcher.mem_gb = max(LEAST_GB, *(math.ceil(1.25 * _host_bytes(each, on_gpu) / 2**30) for each in configs))
+            launcher.mem_gb = max(LEAST_GB, *(math.ceil(1.25 * _host_bytes(run, on_gpu) / 2**30) for run in configs))
         if not asked.keys() & {"cpus_per_task", "cpus_per_gpu"}:
             launcher.cpus_per_task = 2
 

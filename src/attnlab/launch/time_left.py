@@ -25,7 +25,7 @@ def workload(job: Job) -> str:
     costly = {key: value for key, value in settings.items() if key in DIFFERENT or not key.startswith(SIMILAR)}
     model = job.config.model
     sizes = (estimate_parameters(job.config), model.d_model, model.d_ff, model.encoder_depth + model.decoder_depth)
-    size = [round(2 * math.log2(each)) for each in sizes]  # in steps of a factor of 1.4
+    size = [round(2 * math.log2(number)) for number in sizes]  # in steps of a factor of 1.4
     return digest([costly, size, job.corpus.fingerprints, job.config.device, job.config.threads])
 
 
@@ -55,8 +55,8 @@ class Pace:
 
     @property
     def training_left(self) -> float | None:
-        each = self.seconds_per_step
-        return None if each is None else each * (self.marks[-1][1].total - self.marks[-1][1].step)
+        per_step = self.seconds_per_step
+        return None if per_step is None else per_step * (self.marks[-1][1].total - self.marks[-1][1].step)
 
     @property
     def share(self) -> float:
@@ -81,7 +81,8 @@ class Forecast:
     def end(self, name: str, now: float, has_finished: bool) -> None:
         pace = self.running.pop(name)
         self.ended += 1
-        seconds, starting = now - pace.began, (pace.marks[0][0] if pace.marks else now) - pace.began
+        seconds = now - pace.began
+        starting = (pace.marks[0][0] if pace.marks else now) - pace.began
         if has_finished and pace.share > 0.75 and not (pace.is_early and starting > seconds / 3):
             self.measured[pace.workload].append(seconds / pace.share)
 
@@ -89,7 +90,8 @@ class Forecast:
         """With `further` jobs that are not planned yet, of which `in_series` must each wait for the one before."""
         usual = {workload: fmean(seconds) for workload, seconds in self.measured.items()}
         for pace in self.running.values():
-            if (each := pace.seconds_per_step) and (whole := each * pace.marks[0][1].total) > LONG_SECONDS:
+            whole = pace.seconds_per_step * pace.marks[0][1].total if pace.seconds_per_step else 0
+            if whole > LONG_SECONDS:
                 usual.setdefault(pace.workload, whole)
         if not usual or {*self.waiting, *(pace.workload for pace in self.running.values())} - usual.keys():
             return None
@@ -97,7 +99,8 @@ class Forecast:
             max(pace.training_left or 0, usual[pace.workload] * pace.share - (now - pace.began))
             for pace in self.running.values()
         ]
-        mean, ends = fmean(usual.values()), sorted([*busy, *[0.0] * (self.slots - len(busy))])
+        mean = fmean(usual.values())
+        ends = sorted([*busy, *[0.0] * (self.slots - len(busy))])
         for seconds in [*(usual[workload] for workload in self.waiting), *[mean] * further]:
             if now + ends[0] <= self.deadline:
                 heapq.heapreplace(ends, ends[0] + seconds)  # each job takes the slot that is free first

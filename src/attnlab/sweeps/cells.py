@@ -36,20 +36,22 @@ def plan_cells(grid: Grid, composer: Composer, planner: Planner) -> tuple[list[t
             raise
         except UserError as error:
             refused.setdefault(str(error), []).append(name)
-    check_effects([each for _, _, each in composed])
-    if len({(each.config.output_dir, each.config.dry_run, each.config.force) for _, _, each in composed}) > 1:
+    check_effects([run for _, _, run in composed])
+    if len({(run.config.output_dir, run.config.dry_run, run.config.force) for _, _, run in composed}) > 1:
         raise UserError("output_dir, dry_run and force cannot be swept. Give each one value.")
-    cells: list[tuple[dict[str, Any], Job]] = []
-    for cell, name, each in composed:
+    cells: list[tuple[Cell, Job]] = []
+    for cell, name, run in composed:
         try:
-            cells.append((cell, replace(planner.plan(each), name=name)))
+            cells.append((cell, replace(planner.plan(run), name=name)))
         except UserError as error:
             refused.setdefault(str(error), []).append(name)
     if refused:
-        listing = "\n".join(
-            f"  {'; '.join(names[:3])}{'; ...' * (len(names) > 3)}\n    {why}" for why, names in refused.items()
-        )
+        listing = "\n".join(f"  {_first_few(names)}\n    {why}" for why, names in refused.items())
         if not cells:
             raise UserError(next(iter(refused)) if len(refused) == 1 else f"No cell can run:\n{listing}")
         log.warning(f"These cells cannot run, and are left out:\n{listing}")
     return cells, sum(map(len, refused.values()))
+
+
+def _first_few(names: list[str]) -> str:
+    return "; ".join(names if len(names) <= 3 else [*names[:3], "..."])

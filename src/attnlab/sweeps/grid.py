@@ -54,12 +54,12 @@ class Grid:
     def cells(self) -> list[Cell]:
         """Seed by seed, so that a sweep stopped halfway has every variant."""
         keys = sorted(self.values, key=lambda key: key != "seed")
-        cells = [dict(zip(keys, each, strict=True)) for each in product(*(self.values[key] for key in keys))]
+        cells = [dict(zip(keys, values, strict=True)) for values in product(*(self.values[key] for key in keys))]
         return [{key: cell[key] for key in self.values} for cell in cells]
 
 
 def arguments_of(values: dict[str, list[Any]]) -> list[str]:
-    return [key if key.startswith("~") else f"{key}={','.join(map(written, each))}" for key, each in values.items()]
+    return [key if key.startswith("~") else f"{key}={','.join(map(written, own))}" for key, own in values.items()]
 
 
 def takes_effect(composed: Composed, key: str) -> bool:
@@ -79,7 +79,7 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
         if override.is_sweep_override():
             override.config_loader = composer.loader  # for glob(*)
             texts = [text for text, _ in zip(override.sweep_string_iterator(), range(MOST_CELLS + 1), strict=False)]
-            typed[key] = _distinct([each.value() for each in parse([f"{key}={text}" for text in texts])])
+            typed[key] = _distinct([one.value() for one in parse([f"{key}={text}" for text in texts])])
         else:
             typed[key] = [override.value()]
     if len(typed.get("study", [None])) > 1:

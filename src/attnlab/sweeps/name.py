@@ -17,18 +17,23 @@ def readable_name(grid: Grid, fixed: dict[str, Any]) -> str:
     """Such as `assignment-iwslt-max_steps=200`. Typed keys that do not fit are counted: `...-and_3_more`."""
     typed = [_setting(key, value) for key, value in fixed.items() if key not in NAMED_BY_STEM]
     name = _stem(grid, fixed)
-    while typed and len(f"{name}-{typed[0]}") <= LONGEST - len("-and_9_more") * bool(typed[1:]):
+    while typed:
+        room = LONGEST if len(typed) == 1 else LONGEST - len("-and_9_more")
+        if len(f"{name}-{typed[0]}") > room:
+            break
         name += f"-{typed.pop(0)}"
     return f"{name}-and_{len(typed)}_more" if typed else name
 
 
 def short_name(grid: Grid, fixed: dict[str, Any]) -> str:
-    """Such as `assignment-iwslt-f642`. It is the same on every machine, and the first release had no other."""
+    """Such as `assignment-iwslt-f642`. It is the same on every machine, and early records of format 1 have no other."""
     return _stem(grid, fixed) + (f"-{digest(fixed, 4)}" if fixed.keys() - {"data"} else "")
 
 
 def _stem(grid: Grid, fixed: dict[str, Any]) -> str:
-    words = [grid.study_name or "+".join(grid.swept) or "seeds", *([str(fixed["data"])] if "data" in fixed else [])]
+    words = [grid.study_name or "+".join(grid.swept) or "seeds"]
+    if "data" in fixed:
+        words.append(str(fixed["data"]))
     kinds = {"auto": grid.is_auto, "tuned": grid.options.tune, "matched": grid.options.match}
     return "-".join(map(slug, [*words, *(word for word, applies in kinds.items() if applies)]))
 

@@ -14,16 +14,16 @@ from attnlab.verdicts.tuning import MOST_VALUES
 
 
 def check_tuned_key(key: str, config: RunConfig, swept: tuple[str, ...], is_matched: bool) -> None:
-    valid = [each.key for each in settings(config) if each.rule.identity and each.key != "seed"]
+    valid = [setting.key for setting in settings(config) if setting.rule.identity and setting.key != "seed"]
     if key not in valid:
-        numbers = [each.key for each in settings(config) if each.key in valid and _is_positive(each.value)]
+        numbers = [setting.key for setting in settings(config) if setting.key in valid and _is_positive(setting.value)]
         raise UserError(f"sweep.tune={key} is not a setting that can be tuned. {suggest(key, numbers)}")
     if key in swept:
         raise UserError(
             f"sweep.tune={key} names a key that is also swept. Give {key} one value to start from, or leave out "
             "sweep.tune."
         )
-    value = next(each.value for each in settings(config) if each.key == key)
+    value = next(setting.value for setting in settings(config) if setting.key == key)
     if is_matched and key in MATCHED:
         raise UserError(f"sweep.tune={key} names a key that sweep.match may change. Leave out one of the two.")
     if is_matched and type(value) is int and key.startswith(("model.", "data.")):
@@ -34,15 +34,15 @@ def check_tuned_key(key: str, config: RunConfig, swept: tuple[str, ...], is_matc
 
 def plan_trials(key: str, compose: Compose) -> Trials | str:
     """The row's own value with its valid halves and doubles, or the reason why the row cannot be tuned."""
-    start = next((each.value for each in settings(compose({}).config) if each.key == key), None)
+    start = next((setting.value for setting in settings(compose({}).config) if setting.key == key), None)
     composed = compose({key: start})
     if not takes_effect(composed, key):
         return str(composed.asked[f"{key}={show(start)}"])
     if not _is_positive(start):
         return f"its value is {show(start)}, and only a positive number can be halved and doubled"
     assert start is not None
-    ladder = sorted([*_steps(key, start, 0.5, compose), start, *_steps(key, start, 2, compose)])
-    return Trials(ladder, start, {}) if len(ladder) > 1 else f"neither half nor twice {show(start)} is valid"
+    values = sorted([*_steps(key, start, 0.5, compose), start, *_steps(key, start, 2, compose)])
+    return Trials(values, start, {}) if len(values) > 1 else f"neither half nor twice {show(start)} is valid"
 
 
 def _steps(key: str, value: float, factor: float, compose: Compose) -> Iterator[float]:
