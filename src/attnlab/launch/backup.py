@@ -84,7 +84,10 @@ def _number(path: Path) -> int:
 
 
 def train_with_backups(
-    overrides: str | Iterable[str], output_dir: str | PathLike[str], backup_dir: str | PathLike[str], minutes: float = 15
+    overrides: str | Iterable[str],
+    output_dir: str | PathLike[str],
+    backup_dir: str | PathLike[str],
+    minutes: float = 15,
 ) -> None:
     """Restore the runs from `backup_dir`, then train or resume.
 

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
 from attnlab.config.build import show
 from attnlab.config.compose import Composed, CompositionError, check_effects

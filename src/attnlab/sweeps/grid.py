@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from attnlab.config.build import build
@@ -28,6 +28,13 @@ class Study:
     seeds: tuple[int, ...] | str = (0, 1, 2)  # or `auto`
     baseline: dict[str, Any] = field(default_factory=dict)
     published: dict[str, Any] | None = None
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        axes = {key: list(values) for key, values in self.grid.items()}
+        if self.variants:
+            axes["variant"] = list(self.variants)
+        return axes
 
 
 @dataclass(frozen=True)
@@ -68,57 +75,67 @@ def takes_effect(composed: Composed, key: str) -> bool:
 
 
 def expand(composer: Composer, arguments: list[str]) -> Grid:
-    typed: dict[str, list[Any]] = {}
-    for override in parse(arguments):
-        key = override.get_key_element()
-        if override.is_sweep_override() and not override.is_discrete_sweep():
-            raise UserError(
-                f"{override.input_line} is a range, which only a search sweeper can use. "
-                f"List the values, as in {key}=1,2."
-            )
-        if override.is_sweep_override():
-            override.config_loader = composer.loader  # for glob(*)
-            texts = [text for text, _ in zip(override.sweep_string_iterator(), range(MOST_CELLS + 1), strict=False)]
-            typed[key] = _distinct([one.value() for one in parse([f"{key}={text}" for text in texts])])
-        else:
-            typed[key] = [override.value()]
-    if len(typed.get("study", [None])) > 1:
-        raise UserError(
-            "One command can run only one study. Use one command per study. "
-            "Runs that they have in common are trained only once."
-        )
+    typed = _typed_values(composer, arguments)
     name = typed.get("study", [None])[0]
     files = composer.files([] if name is None else [f"study={written(name)}"])
-    study, own = Study(), {}
-    if name is not None:
-        study = build(Study, files.get("study") or {}, "study.")
-        own = {key: list(each) for key, each in study.grid.items()}
-        own |= {"variant": list(study.variants)} if study.variants else {}
-        for key in own:
-            prepare(f"{key}=null")
-    values = ({"study": [name]} if name else {}) | own | typed
-    for key in (key for key in values if key == "plugins" or key.startswith("sweep.")):
-        if len(values[key]) > 1:
-            remedy = "For several files, write plugins=[a.py,b.py]." if key == "plugins" else "Give it one value."
-            raise UserError(f"{key} cannot be swept. {remedy}")
-    typed_options = {key: values.pop(key) for key in list(values) if key.startswith("sweep.")}
-    own_seeds = [study.seeds] if isinstance(study.seeds, str) else list(study.seeds)
-    seeds = values.pop("seed", own_seeds if name else [files["seed"]])
-    if (is_auto := "auto" in seeds) and len(seeds) > 1:
+    study = Study() if name is None else build(Study, files.get("study") or {}, "study.")
+    for key in study.axes:
+        prepare(f"{key}=null")  # refuses an unknown key
+    _refuse_lists(study.axes | typed)
+    values = ({"study": [name]} if name else {}) | study.axes | typed
+
+    study_seeds = [study.seeds] if isinstance(study.seeds, str) else list(study.seeds)
+    seeds = values.pop("seed", study_seeds if name else [files["seed"]])
+    is_auto = "auto" in seeds
+    if is_auto and len(seeds) > 1:
         raise UserError("seed=auto chooses the seeds itself, so it cannot be part of a list. Write seed=auto alone.")
     values["seed"] = [0] if is_auto else seeds
+
+    typed_options = {key: values.pop(key) for key in list(values) if key.startswith("sweep.")}
     for key in ("sweep.margin", "sweep.max_seeds"):
         if key in typed_options and not is_auto:
             raise UserError(f"{key} has no effect: it applies only to seed=auto. Leave it out, or add seed=auto.")
-    chosen = {key.removeprefix("sweep."): each[0] for key, each in typed_options.items()}
+    chosen = {key.removeprefix("sweep."): given[0] for key, given in typed_options.items()}
     options = build(SweepConfig, files["sweep"] | chosen, "sweep.")
     switched_off = tuple(f"sweep.{key}=null" for key in ("tune", "match") if files["sweep"][key])
+
     if not 0 < math.prod(map(len, values.values())) <= MOST_CELLS:
         raise UserError(
             f"A sweep must have between 1 and {MOST_CELLS:,} cells. Check the lists of values, or split the sweep."
         )
-    swept = tuple(key for key in values if key != "seed" and (key in own or len(values[key]) > 1))
+    swept = tuple(key for key in values if key != "seed" and (key in study.axes or len(values[key]) > 1))
     return Grid(values, swept, name, study, is_auto, options, typed_options, switched_off)
+
+
+def _typed_values(composer: Composer, arguments: list[str]) -> dict[str, list[Any]]:
+    typed: dict[str, list[Any]] = {}
+    for override in parse(arguments):
+        key = override.get_key_element()
+        if not override.is_sweep_override():
+            typed[key] = [override.value()]
+            continue
+        if not override.is_discrete_sweep():
+            raise UserError(
+                f"{override.input_line} is a range, which only a search sweeper can use. "
+                f"List the values, as in {key}=1,2."
+            )
+        override.config_loader = composer.loader  # for glob(*)
+        texts = islice(override.sweep_string_iterator(), MOST_CELLS + 1)
+        typed[key] = _distinct([one.value() for one in parse([f"{key}={text}" for text in texts])])
+    return typed
+
+
+def _refuse_lists(values: dict[str, list[Any]]) -> None:
+    for key in [key for key in values if len(values[key]) > 1]:
+        if key == "study":
+            raise UserError(
+                "One command can run only one study. Use one command per study. "
+                "Runs that they have in common are trained only once."
+            )
+        if key == "plugins":
+            raise UserError("plugins cannot be swept. For several files, write plugins=[a.py,b.py].")
+        if key.startswith("sweep."):
+            raise UserError(f"{key} cannot be swept. Give it one value.")
 
 
 def _distinct(values: list[Any]) -> list[Any]:

@@ -113,10 +113,9 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
 
 def _arguments(grid: Grid, axes: dict[str, list[Any]], seeds: list[int]) -> list[str]:
     """Those of the command that repeats the whole sweep. What its study says need not be typed."""
-    in_study = {key: list(values) for key, values in grid.study.grid.items()} | {"variant": list(grid.study.variants)}
     typed = {}
     for key, values in (grid.values | axes).items():
-        if key not in (*ONCE_ONLY, "tag", "seed") and values != in_study.get(key):
+        if key not in (*ONCE_ONLY, "tag", "seed") and values != grid.study.axes.get(key):
             typed[key] = values
     return arguments_of(typed | grid.typed_options | {"seed": ["auto"] if grid.is_auto else seeds})
 
