@@ -71,7 +71,9 @@ def sweep(overrides: str | Iterable[str] | Mapping[str, Any]) -> Comparison:
     In a dict, a list gives the values to sweep.
     """
     stop_if_loading()
-    arguments = [each for each in as_arguments(overrides, sweeps_lists=True) if each not in ("-m", "--multirun")]
+    arguments = [
+        argument for argument in as_arguments(overrides, sweeps_lists=True) if argument not in ("-m", "--multirun")
+    ]
     if "dry_run=true" in map(str.lower, arguments):
         raise UserError(f"A dry run leaves no comparison to return. Use the command `{invocation('train')}`.")
     show_messages()
@@ -108,10 +110,10 @@ def compare(
         add_own_metrics(found.runs.values())
         first, *others = named(discover.compare(found, metric, baseline), name_or_runs)
         if others:
-            names = ", ".join(each.name for each in (first, *others))
+            names = ", ".join(table.name for table in (first, *others))
             raise UserError(f"{name_or_runs} matches several comparisons: {names}. Pass one of these names.")
         return Comparison(first, plugins)
-    folders = [find_run(os.fspath(each), output_dir).resolve() for each in name_or_runs]
+    folders = [find_run(os.fspath(run), output_dir).resolve() for run in name_or_runs]
     found = collect(folders)
     if not found.runs:
         raise UserError("attnlab.compare needs at least one run that can be read.")
@@ -122,6 +124,6 @@ def compare(
 
 def _one(tables: list[ComparedRows]) -> ComparedRows:
     if len(tables) > 1:
-        names = ", ".join(each.name for each in tables)
+        names = ", ".join(table.name for table in tables)
         raise UserError(f"The sweep has finished, with one table per metric: {names}. Pass a name to attnlab.compare.")
     return tables[0]

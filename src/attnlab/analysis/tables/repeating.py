@@ -30,29 +30,36 @@ def lost_settings(overrides: list[str], run: StoredRun) -> list[str]:
         return []
     if composed.config.corpus.title != run.config.get("corpus.title"):  # no key can bring another corpus back
         return []
-    typed = {each.partition("=")[0] for each in overrides}
-    return [
-        f"{each.key}={written(then)}"
-        for each in settings(composed.config)
-        if each.rule.identity and each.key not in (*typed, "seed", "train.precision")  # the device decides the last
-        if (then := run.config.get(each.key, each.default)) != each.value
-        if run.uses(each.key) or each.key not in run.config
-    ]
+    # The device decides the precision.
+    left_alone = {"seed", "train.precision", *(argument.partition("=")[0] for argument in overrides)}
+    lost = []
+    for setting in settings(composed.config):
+        key = setting.key
+        then = run.config.get(key, setting.default)
+        has_changed = setting.rule.identity and key not in left_alone and then != setting.value
+        if has_changed and (run.uses(key) or key not in run.config):
+            lost.append(f"{key}={written(then)}")
+    return lost
 
 
 def idle_keys(overrides: list[str], run: StoredRun) -> set[str]:
     """The typed keys that have no effect on this run. A command in which one has no effect at all is refused."""
-    asked = composed.asked if (composed := _composed(overrides)) else {}
-    of_sections = {key for each in overrides if (key := each.partition("=")[0]).startswith(("model.", "optimizer."))}
-    return {name.partition("=")[0] for name, why in asked.items() if why} | {
-        key for key in of_sections if not run.uses(key)
-    }
+    composed = _composed(overrides)
+    asked = composed.asked if composed else {}
+    idle = {name.partition("=")[0] for name, why in asked.items() if why}
+    typed = {argument.partition("=")[0] for argument in overrides}
+    return idle | {key for key in typed if key.startswith(("model.", "optimizer.")) and not run.uses(key)}
 
 
 def study_grid(overrides: list[str]) -> dict[str, list[Any]]:
     """The values that the study in `overrides` sweeps today."""
     try:
-        study = _composer(_stamp()).files([each for each in overrides if each.startswith("study=")]).get("study") or {}
+        study = (
+            _composer(_stamp())
+            .files([argument for argument in overrides if argument.startswith("study=")])
+            .get("study")
+            or {}
+        )
     except UserError:
         return {}
     return dict(study.get("grid") or {}) | {"variant": list(study.get("variants") or ())}
@@ -76,16 +83,16 @@ def code_change(runs: list[StoredRun]) -> Message | None:
 
 def _composed(overrides: list[str]) -> Composed | None:
     """None if they need a plugin's part or the user's own config files."""
-    return _compose(tuple(each for each in overrides if not each.startswith("seed=")), _stamp())
+    return _compose(tuple(argument for argument in overrides if not argument.startswith("seed=")), _stamp())
 
 
 @lru_cache(maxsize=4096)
 def _compose(overrides: tuple[str, ...], stamp: int) -> Composed | None:
-    if any(each.startswith("--config-dir") for each in overrides):
+    if any(argument.startswith("--config-dir") for argument in overrides):
         return None
     known = {key for key in (*config_keys(), *GROUPS) if not key.startswith(("sweep.", "plugins"))}
     try:
-        return _composer(stamp).compose([each for each in overrides if each.partition("=")[0] in known])
+        return _composer(stamp).compose([argument for argument in overrides if argument.partition("=")[0] in known])
     except UserError:
         return None
 
