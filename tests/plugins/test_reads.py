@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ import torch
 
 import attnlab
 from attnlab import registry
+from attnlab.cli import run
 from attnlab.runs import plugins
 from attnlab.source.reads import Reads, changed_reads
-from tiny import record
+from tiny import TINY, record
 
 IMPORTS = "import glob, json, os, numpy as np, safetensors.torch\nfrom pathlib import Path\n"
 SCALED = """
@@ -140,3 +142,18 @@ def test_a_changed_read_gives_new_runs_and_closes_the_old_ones(plugin, train, co
     assert old["fingerprint"] == new["fingerprint"] and old["parts"] != new["parts"] == new_seed["parts"]
     write_all(1)
     assert train(*arguments).id == first.id and first.predict("The dog sleeps.") == wanted
+
+
+@pytest.mark.slow
+def test_sizes_are_matched_again_when_a_constructor_reads_something_else(sublayer, capsys):
+    init = "self.w = nn.Parameter(torch.zeros(torch.load('k.pt')))"
+    named, _ = sublayer("return x + self.w.sum()", init=init)
+    rows = "model.sublayers=attention+ffn,mine+attention+ffn"
+
+    def planned(size):
+        write_all(size)
+        assert run("train", ["-m", *TINY, named, rows, "sweep.match=parameters", "dry_run=true"]) == 0
+        return re.findall(r"grammar-\S+", capsys.readouterr().out)
+
+    small, large = planned(1), planned(900)
+    assert small[0] == large[0] and small[1] != large[1]

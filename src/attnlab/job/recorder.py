@@ -62,6 +62,7 @@ class FolderRecorder(Recorder):
         if earlier and earlier.get("trained_in"):  # that time counts again only if the training is shared again
             self.clock += earlier["train_seconds"]
         self.record = first_record(job, earlier, device, processes)
+        self.earlier_reads = [earlier["code"].get("reads")] if earlier else []
         self.trainer: Trainer | None = None
         self.board: Board | None = None
         self.lines, self.loss, self.is_typical = 0, None, False
@@ -78,6 +79,7 @@ class FolderRecorder(Recorder):
 
     def credit(self, sibling: records.Record) -> None:
         """The weights are the sibling's, so the record gives the time and the machine of that training."""
+        self.earlier_reads.append(sibling["code"].get("reads"))
         self.record["trained_in"] = sibling.get("trained_in") or sibling["id"]
         self.record["environment"] |= {name: sibling["environment"][name] for name in MACHINE}
         self.record |= {name: sibling[name] for name in ("train_seconds", "peak_memory_mb", "peak_gpu_memory_mb")}
@@ -153,6 +155,7 @@ class FolderRecorder(Recorder):
             record |= {"steps": state.step, "epochs": self.trainer.epochs_done, "train_seconds": state.seconds}
             record["check"] = asdict(self.trainer.findings)
             record["tokens_per_second"] = state.tokens / state.seconds if state.seconds else None
+        record["code"]["reads"] = self.job.identity.code.reads_so_far(*self.earlier_reads)
         record["peak_memory_mb"] = max(record["peak_memory_mb"], round(peak_memory_mb()))
         if self.device.type == "cuda":
             peak = round(torch.cuda.max_memory_allocated(self.device) / 2**20)

@@ -26,18 +26,22 @@ def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str
     keys = [key for key in MATCHED if key not in swept]
     outputs = job.folder.parent.parent
     path = outputs / "cache" / "sizes" / f"{digest([COUNTING, kind, keys, job.identity.id, baseline.identity.id])}.json"
-    with suppress(UserError, OSError, TypeError):
-        return Match(**read_json(path))
+    with suppress(UserError, OSError, TypeError, KeyError):
+        remembered = read_json(path)
+        if not any(code.changed_reads(remembered) for code in (job.identity.code, baseline.identity.code)):
+            return Match(**remembered["match"])
     count = count_parameters if kind == "parameters" else count_flops
     with worker_for(baseline) as worker:
         target = worker.call(count, baseline.config, baseline.corpus)
+        reads = worker.call(baseline.identity.code.reads_so_far)  # a part's size may come from a file
     with worker_for(job) as worker:
         found = _search(lambda config: worker.call(count, config, job.corpus), job.config, target, compose, keys)
         if worker.connection.closed:  # the search took that for a width that is not valid
             raise UserError(worker.cause_of_death())
+        reads |= worker.call(job.identity.code.reads_so_far, reads)
     if found.is_close:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(path, asdict(found))
+        write_json(path, {"match": asdict(found), "reads": reads})
     return found
 
 
