@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pytest
 import torch
 
@@ -104,7 +105,8 @@ def test_an_attribute_that_changes_is_resumed(module, outputs, code):
 @pytest.mark.slow
 @pytest.mark.parametrize("lr", [0.03, 30])
 def test_the_best_weights_come_with_the_attributes_of_their_step(module, outputs, lr):
-    arguments = [outputs, *module("x * self.fade", "self.fade = 0", "self.fade += 1"), "train.eval_every=1"]
+    init = "self.fade, self.noise = 0, torch.randn(16)"
+    arguments = [outputs, *module("x * self.noise * self.fade", init, "self.fade += 1"), "train.eval_every=1"]
     made = attnlab.train([*TINY, *arguments, f"optimizer.lr={lr}"])
     loaded = attnlab.load(made, plugins="mine.py")
     best = min(made.history.to_dict("records"), key=lambda line: line["validation_loss"])
@@ -329,6 +331,14 @@ def test_blank_lines_cost_no_step_and_a_tasks_counter_is_resumed(lines, outputs)
     texts = made.splits["train"].texts["source"].to_pylist()
     trained_on = sorted(index for batch in made.batches(0) for index in batch)
     assert trained_on == [index for index, text in enumerate(texts) if text.strip()]
+
+
+def test_blank_lines_that_fill_a_batch_do_not_change_a_score(lines, outputs, monkeypatch):
+    made = trainer(outputs, *lines())
+    together = made.evaluate("test").metrics["loss"]
+    monkeypatch.setattr("attnlab.tasks.base.evaluation_batches", lambda lengths: np.arange(len(lengths))[:, None])
+    assert made.evaluate("test").metrics["loss"] == pytest.approx(together)
+    assert made.splits["test"].source.lengths.min() == 1
 
 
 @pytest.mark.slow

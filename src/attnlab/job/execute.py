@@ -8,21 +8,21 @@ from functools import partial
 import torch
 
 from attnlab.config.build import changed
-from attnlab.job.adoption import adopt
 from attnlab.job.job import Job
 from attnlab.job.outcome import outcome_recorded
 from attnlab.job.recorder import FolderRecorder
 from attnlab.job.sharing import Sibling
 from attnlab.job.start import claim
 from attnlab.job.status import Status
-from attnlab.job.teardown import trainer_freed
 from attnlab.runs.identity import refuse_changes
 from attnlab.runs.plugins import activate, loaded_plugins
+from attnlab.training.adoption import adopt
 from attnlab.training.distributed import ProcessGroup, join_processes
 from attnlab.training.interrupts import Interrupts, Stopped
 from attnlab.training.loop import Recorder, score, train
 from attnlab.training.machine import keep_freed_memory, pick_device
 from attnlab.training.setup import build_trainer
+from attnlab.training.teardown import trainer_freed
 from attnlab.training.trainer import Diverged, Trainer
 
 
@@ -66,7 +66,8 @@ def _execute(
 def _score_shared(trainer: Trainer, sibling: Sibling, recorder: Recorder) -> bool:
     """Scores the sibling's weights. False if they do not give its model, so that this run must train its own."""
     processes = trainer.processes
-    fits = processes.from_leader(adopt(trainer, sibling) if processes.leads else None)
+    fits = processes.leads and adopt(trainer, sibling.record, sibling.history, sibling.weights)
+    fits = processes.from_leader(fits)
     if fits and isinstance(recorder, FolderRecorder):
         recorder.credit(sibling.record)
         recorder.begin(trainer)

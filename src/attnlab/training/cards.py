@@ -39,8 +39,11 @@ def lacks_code(card: Card) -> str | None:
     # Machine code (sm) also runs on later cards of its generation, and PTX (compute) on all later cards.
     if not built or any(n <= capability and (kind == "compute" or n // 10 == capability // 10) for kind, n in built):
         return None
-    is_old = capability < min(number for _, number in built)
-    build = "a newer build" if not is_old else "the build for CUDA 12.6" if capability >= 50 else None
-    advice = f"Install {build} ({BUILDS}), or use device=cpu." if build else "Use device=cpu."
+    if capability >= min(number for _, number in built):
+        advice = f"Install a newer build ({BUILDS}), or use device=cpu."
+    elif capability >= 50:
+        advice = f"Install the build for CUDA 12.6 ({BUILDS}), or use device=cpu."
+    else:
+        advice = "Use device=cpu."
     supported = " ".join(card["built_for"])
     return f"This build of PyTorch does not support the {card['name']} (sm_{capability}), only {supported}. {advice}"

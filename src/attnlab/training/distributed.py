@@ -57,7 +57,8 @@ class ProcessGroup:
             tensors.append(tensor)
             return torch.empty(0)
 
-        outline, waiting = self.from_leader(tree_map_only(Tensor, take_out, state)), iter(tensors)
+        outline = self.from_leader(tree_map_only(Tensor, take_out, state))
+        waiting = iter(tensors)
 
         def send(_: Tensor) -> Tensor:
             own = next(waiting, None)

@@ -15,6 +15,7 @@ from attnlab.tasks import build_task
 from attnlab.tasks.base import Task
 from attnlab.tasks.distillation import distilled_loss
 from attnlab.tasks.r_drop import r_drop_loss
+from attnlab.training.attributes import changed_attributes
 from attnlab.training.distributed import ProcessGroup
 from attnlab.training.interrupts import Interrupts
 from attnlab.training.machine import CPU
@@ -43,8 +44,12 @@ def initial_model(task: Task, device: torch.device = CPU) -> Model:
     model = new_model(task, config.seed, device)
     parent = _stored_model(config.init_from, config)
     if parent:
+        weights = read_weights(parent)
+        if config.plugin_parts:  # random features that are not saved must be those of the parent's seed
+            twin = new_model(task, parent.config.seed)
+            weights = changed_attributes(dict(twin.named_modules()), vars(model)["attributes_at_start"]) | weights
         try:
-            load_weights(model, adapted_weights(model, read_weights(parent), keep_head=parent.labels == task.labels))
+            load_weights(model, adapted_weights(model, weights, keep_head=parent.labels == task.labels))
         except ValueError as error:
             raise UserError(
                 f"init_from={config.init_from} does not fit this model: {error}. Choose another run."

@@ -1,5 +1,6 @@
 """One step and one validation of a run. loop.py puts them in order. Nothing here asks which task it runs."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -177,7 +178,8 @@ class Trainer:
                 stack.enter_context(logbook.opened())
             if train.diagnostics:
                 stack.enter_context(ForwardProbe(self.model, logbook).watching())
-            self.task.loss(self.model.eval(), batch.to(self.device))
+            task = copy.copy(self.task)  # a user's task may count its steps
+            task.loss(self.model.eval(), batch.to(self.device))
         self.is_silent = not logbook.values
 
     def check_loss(self) -> None:

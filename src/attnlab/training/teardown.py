@@ -2,7 +2,6 @@
 
 Whoever holds the process group last waits for its threads, and these need Python's global lock to finish.
 `destroy_process_group` gives that lock up while it waits. DistributedDataParallel does not, so it must be freed first.
-This is not part of `join_processes`, because an edit in `training/` changes the id of every run.
 """
 
 import gc
