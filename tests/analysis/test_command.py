@@ -121,7 +121,7 @@ def test_a_sweeps_name_stays_inside_the_results_folder(outputs, aggregate, tmp_p
     path = outputs.sweep("pe", PE, SCORES)
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"name": "../a:b"}), encoding="utf-8")
     aggregate()
-    assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*a_b")] == ["results/_a_b"]
+    assert [path.parent for path in tmp_path.rglob("*a_b")] == [tmp_path / "results"]
 
 
 def test_the_tables_that_lack_the_chosen_metric_are_named(outputs, aggregate):

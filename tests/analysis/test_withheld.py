@@ -119,3 +119,10 @@ def test_there_is_no_verdict_while_the_ceiling_binds(outputs, comparisons, edits
     assert [each.key for each in findings(found)] == ["finding.at the ceiling"]
     (note,) = (each.say() for each in notes(found) if each.key == "note.ceiling")
     assert "pe=rel" in note and note.endswith(edits.get("data.ceiling_advice", "ceiling."))
+
+
+@pytest.mark.parametrize(("task", "word"), [("masked_lm", "not comparable"), ("translation", "better")])
+def test_only_masks_depend_on_the_window(outputs, comparisons, task, word):
+    scores = {32: [30, 31, 32], 64: [50, 51, 52]}
+    outputs.sweep("windows", {"data.max_length": [32, 64]}, scores, run={"edits": {"config.task": task}})
+    assert comparisons()[0].rows[1].verdict == word

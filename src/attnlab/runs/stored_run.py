@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from attnlab import registry
 from attnlab.config.build import build
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import flatten, settings
@@ -102,7 +103,8 @@ class StoredRun:
     @property
     def _is_masked(self) -> bool:
         if "unused" not in self.record:  # in format 1; `uses` then cannot tell for a run with a plugin
-            return bool(self.config["task"] == "masked_lm")
+            task = registry.parts("task").get(self.config["task"])
+            return task is not None and "data.mask_rate" in task.trait("keys", ())
         return self.uses("data.mask_rate")
 
     def evaluation(self, metric: str) -> tuple[Any, ...]:
