@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 
 from attnlab.errors import UserError, is_out_of_memory
-from attnlab.files import NO_ROOM
 from attnlab.messages import show_messages
 
 COMMANDS = {
@@ -68,9 +67,9 @@ def guarded(program: Callable[[], int]) -> int:
     except (OSError, RuntimeError, MemoryError) as error:
         if is_out_of_memory(error):
             message = "Out of memory. Close other programs, or use shorter inputs, a smaller beam or another device."
-        elif isinstance(error, OSError) and (error.filename or error.errno in NO_ROOM):
+        elif isinstance(error, OSError):
             place = f"{error.filename}: " if error.filename else ""
-            message = f"{place}{error.strerror}. Check the path, its permissions and the free space."
+            message = f"{place}{error.strerror or error}. Check the path, its permissions and the free space."
         else:
             raise
     except KeyboardInterrupt:

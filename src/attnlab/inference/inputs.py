@@ -18,6 +18,7 @@ from attnlab.data.readers.files import File, line_ending, open_bytes, suffix
 from attnlab.data.readers.formats import UNREADABLE, is_table
 from attnlab.data.readers.layout import find_splits
 from attnlab.data.readers.reader import Reader, Row
+from attnlab.data.readers.spreadsheet import DECLARATION
 from attnlab.data.readers.tagged import is_tagged, read_tagged
 from attnlab.errors import UserError
 
@@ -27,7 +28,7 @@ TABLE_KEYS = [f"data.{name}" for name in ("source", "header", "skip_rows", "deli
 
 def read_file(path: Path, encoding: str, settings: list[str], config: RunConfig) -> list[str]:
     """`settings` are typed keys. They say how a table is laid out, and so make any file one."""
-    if any(each.partition("=")[0] not in TABLE_KEYS for each in settings):
+    if any(setting.partition("=")[0] not in TABLE_KEYS for setting in settings):
         raise UserError(f"Give either texts or --file, not both. For a table, --file takes: {', '.join(TABLE_KEYS)}.")
     typed = {each.key_or_group[5:]: each.value() for each in parse(list(map(prepare, settings)))}
     if suffix(path) in UNREADABLE:
@@ -67,7 +68,7 @@ def _are_rows(lines: list[str], file: File, data: DataConfig) -> bool:
     filled = list(islice(filter(None, map(str.strip, lines)), HEAD_LINES))
     if not filled:
         return False
-    if 2 * sum("\t" in line for line in filled) > len(filled):
+    if DECLARATION.fullmatch(filled[0]) or 2 * sum("\t" in line for line in filled) > len(filled):
         return True
     known = known_names() | {plain(name) for name in (data.source, data.target) if isinstance(name, str)}
     for name, delimiter in DELIMITERS.items():
@@ -91,7 +92,8 @@ def read_stream(content: bytes, name: str, encoding: str) -> list[str]:
     ending = line_ending(io.StringIO(text, newline=""))
     lines = [line.rstrip("\r") for line in text.removesuffix(ending).split(ending)] if text else []
     if not is_tagged(Path(name), lines[:3]):
-        if stray := next((number for number, line in enumerate(lines, 1) if {"\r", "\n"} & set(line.strip())), 0):
+        stray = next((number for number, line in enumerate(lines, 1) if {"\r", "\n"} & set(line.strip())), 0)
+        if stray:
             log.warning(
                 f"{name}, line {stray:,} contains a different kind of line ending. "
                 "It is read as part of the text, and does not start a new input."

@@ -38,7 +38,7 @@ def read_aligned(source: File, target: File, data: DataConfig, notes: list[str])
         for file in (source, target)
     ]
     strict = not line_feeds_end_lines(*endings)
-    notes.extend(f"{each.describe(each.inside)}, which is read as text." for each in endings if each.inside and strict)
+    notes.extend(f"{side.describe(side.inside)}, which is read as text." for side in endings if side.inside and strict)
     sides = read_sentences(source, data, notes, strict), read_sentences(target, data, notes, strict)
     for number, ((ours, left), (theirs, right)) in enumerate(zip_longest(*sides, fillvalue=("", "")), 1):
         if ours and theirs and ours != theirs:
@@ -50,7 +50,7 @@ def read_aligned(source: File, target: File, data: DataConfig, notes: list[str])
         counts = [number if row[0] else counts[0], number if row[1] else counts[1]]
         yield row
     if counts[0] != counts[1]:
-        causes = [each.describe(strays) for each in endings if (strays := each.inside or each.ending)]
+        causes = [side.describe(side.inside or side.ending) for side in endings if side.inside or side.ending]
         raise UserError(
             f"{source} has {counted(counts[0], 'line')} and {target} has {counts[1]:,}, so they are not aligned. Line "
             "n of one file must belong to line n of the other, and each file must use one kind of line ending. "

@@ -26,7 +26,7 @@ class Unanswerable(str):
 def may_list_answers(name: str, columns: Columns) -> bool:
     """Elsewhere a list may as well be the sentences or the words of one target, so it is refused."""
     names = plain(name), *usual_names(columns)[-1]
-    return columns.has_target_text and (any("answer" in each for each in names) or plain(name) == "references")
+    return columns.has_target_text and (any("answer" in known for known in names) or plain(name) == "references")
 
 
 def has_written_lists(values: list[Any]) -> bool:
@@ -37,11 +37,12 @@ def has_written_lists(values: list[Any]) -> bool:
 
 def written_list(value: Any) -> Any:
     """The list that a cell spells out, or else the cell."""
-    if not (isinstance(value, str) and (found := WRITTEN_LIST.fullmatch(value.strip()))):
+    found = WRITTEN_LIST.fullmatch(value.strip()) if isinstance(value, str) else None
+    if not found:
         return value
     try:
         with warnings.catch_warnings(action="ignore"):  # an unknown escape stays as it is written
-            texts = [ast.literal_eval(each) for each in re.findall(LITERAL, found[1] or found[2] or "")]
+            texts = [ast.literal_eval(literal) for literal in re.findall(LITERAL, found[1] or found[2] or "")]
         return [text.encode("utf-16", "surrogatepass").decode("utf-16") for text in texts]  # JSON's \ud83d\ude00
     except (SyntaxError, ValueError):
         return value

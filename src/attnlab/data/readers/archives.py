@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 import shutil
 import tarfile
 import tempfile
@@ -12,12 +13,17 @@ from pathlib import Path
 from attnlab.data.readers.files import DAMAGE, File, suffix
 from attnlab.errors import UserError
 
+MOST_NESTED = 10  # an archive can contain itself
+ARCHIVE_IN_PATH = re.compile(r"\.(?:zip|tar|tgz|tbz2|txz)(?:\.\w+)?/", re.IGNORECASE)
+
 
 def is_archive(file: File) -> bool:
     return suffix(file) in (".zip", ".tar", ".tgz", ".tbz2", ".txz") and file.is_file()
 
 
 def open_archive(file: File) -> zipfile.Path:
+    if not isinstance(file, Path) and len(ARCHIVE_IN_PATH.findall(str(file))) > MOST_NESTED:
+        raise UserError(f"{file} is inside more than {MOST_NESTED} other archives. Unpack it, and give its folder.")
     try:
         if suffix(file) != ".zip":
             archive = _as_zip(file)
@@ -38,7 +44,8 @@ def _as_zip(file: File) -> zipfile.ZipFile:
     copy = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the archive)
     with file.open("rb") as stream, tarfile.open(fileobj=stream) as tar, zipfile.ZipFile(copy, "w") as packed:
         for member in tar:
-            if member.isfile() and (content := tar.extractfile(member)):
+            content = tar.extractfile(member) if member.isfile() else None
+            if content:
                 with packed.open(posixpath.normpath(f"/{member.name}").lstrip("/"), "w", force_zip64=True) as target:
                     shutil.copyfileobj(content, target)
     archive = zipfile.ZipFile(copy)

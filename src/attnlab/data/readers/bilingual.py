@@ -19,8 +19,8 @@ def read_bilingual(file: File) -> Iterator[dict[str, Any]]:
         try:
             for _, element in ElementTree.iterparse(stream):
                 element.tag = element.tag.rpartition("}")[2]
-                if read := UNITS.get(element.tag):
-                    for record in read(element):
+                if element.tag in UNITS:
+                    for record in UNITS[element.tag](element):
                         found = True
                         yield record
                     element.clear()
@@ -37,7 +37,7 @@ def _text(element: Element | None) -> str:
 
 
 def _tmx_unit(unit: Element) -> Iterator[dict[str, Any]]:
-    texts = {(each.get(LANGUAGE) or each.get("lang", "")).lower(): _text(each.find("seg")) for each in unit.iter("tuv")}
+    texts = {(side.get(LANGUAGE) or side.get("lang", "")).lower(): _text(side.find("seg")) for side in unit.iter("tuv")}
     short = {language.replace("_", "-").partition("-")[0]: text for language, text in texts.items()}
     yield short if len(short) == len(texts) else texts  # en for en-US, unless en-GB is there too
 
@@ -52,10 +52,12 @@ def _wmt_document(document: Element) -> Iterator[dict[str, Any]]:
     rows: dict[str | None, dict[str, Any]] = {}
     for side in (*document.findall("src"), *document.findall("ref")):
         for segment in side.iter("seg"):
-            row, language = rows.setdefault(segment.get("id"), {}), side.get("lang", side.tag)
-            row[language] = (
-                References([*row.get(language, ()), _text(segment)]) if side.tag == "ref" else _text(segment)
-            )
+            row = rows.setdefault(segment.get("id"), {})
+            language = side.get("lang", side.tag)
+            if side.tag == "ref":
+                row[language] = References([*row.get(language, ()), _text(segment)])
+            else:
+                row[language] = _text(segment)
     yield from rows.values()
 
 

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +20,23 @@ RESPONSES = ("output", "response", "completion", "answer", "chosen", "target")
 _TEXT = "text sentence content review message document body comment tweet 文本 内容 评论 句子"
 ROW_NUMBERS = {"id", "idx", "index", "unnamed: 0", "__index_level_0__", "序号", "编号"}
 _LANGUAGES = "en de fr es zh ja ko ru ar pt nl english german french spanish chinese deutsch 中文 英文"
+
+
+@dataclass(frozen=True)
+class MissingResult:
+    """A formula that no spreadsheet program has calculated. It is an error only in a column that is read."""
+
+    place: str
+    formula: str
+
+    def __str__(self) -> str:
+        return self.formula
+
+    def error(self) -> UserError:
+        return UserError(
+            f"{self.place} holds the formula {quote(self.formula)}, and the file does not store its result. Open the "
+            "file in a spreadsheet program and save it. If this is text that begins with =, write the table as CSV."
+        )
 
 
 def usual_names(columns: Columns) -> list[set[str]]:
@@ -54,6 +71,8 @@ def cell_text(value: Any) -> str:
     """Raises TypeError for what is not one value. A number reads alike whether it is stored as 1 or as 1.0."""
     if isinstance(value, str):
         return value.replace("\r\n", "\n")
+    if isinstance(value, MissingResult):
+        raise value.error()
     if isinstance(value, list | dict | bytes):
         raise TypeError(type(value).__name__)
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -68,9 +87,10 @@ def find_column(names: Sequence[str], wanted: int | str) -> str | None:
         return names[wanted] if 0 <= wanted < len(names) else None
     if wanted in names:
         return wanted
-    if alike := [name for name in names if plain(wanted) in (plain(name), f"{plain(name)}.text")]:
+    alike = [name for name in names if plain(wanted) in (plain(name), f"{plain(name)}.text")]
+    if alike or "+" not in wanted:
         return alike[0] if len(alike) == 1 else None
-    parts = [find_column(names, part) for part in wanted.split("+")] if "+" in wanted else [None]
+    parts = [find_column(names, part) for part in wanted.split("+")]
     return None if None in parts else "+".join(map(str, parts))
 
 
@@ -80,18 +100,22 @@ def choose_columns(sample: list[dict[str, Any]], data: DataConfig, columns: Colu
     keys = ("source", "target")[: columns.width]
     chosen: dict[str, str] = {}
     for key in keys:
-        if (wanted := getattr(data, key)) is not None:
-            if (name := find_column(names, wanted)) is None:
-                raise UserError(
-                    f"{where} has no column {quote(wanted)}. Set data.{key} to one of {listing(names)}, "
-                    "or to a column's number, counted from 0."
-                )
-            chosen[key] = name
+        wanted = getattr(data, key)
+        if wanted is None:
+            continue
+        name = find_column(names, wanted)
+        if name is None:
+            raise UserError(
+                f"{where} has no column {quote(wanted)}. Set data.{key} to one of {listing(names)}, "
+                "or to a column's number, counted from 0."
+            )
+        chosen[key] = name
     if len(set(chosen.values())) < len(chosen):
         raise UserError(f"data.source and data.target are both {quote(chosen['source'])}. Change one of them.")
     for key, usual in zip(keys, usual_names(columns), strict=True):
         free = [name for name in names if name not in chosen.values()]
-        if key not in chosen and (name := _usual_column(free, usual, key, names, columns)):
+        name = None if key in chosen else _usual_column(free, usual, key, names, columns)
+        if name:
             chosen[key] = _with_all_answers(name, sample) if key == "target" and columns.has_target_text else name
 
     missing = [key for key in keys if key not in chosen]
@@ -119,9 +143,10 @@ def choose_columns(sample: list[dict[str, Any]], data: DataConfig, columns: Colu
 def choose_input(sample: list[dict[str, Any]], data: DataConfig, columns: Columns, where: str) -> str:
     """The source's column, in a table that may lack the target's."""
     names = list(dict.fromkeys(name for record in sample for name in record))
-    if data.source is None and (name := _usual_column(names, usual_names(columns)[0], "source", names, columns)):
-        return name
     if data.source is None:
+        name = _usual_column(names, usual_names(columns)[0], "source", names, columns)
+        if name:
+            return name
         with suppress(UserError):
             return choose_columns(sample, data, columns, where)[0]
     return choose_columns(sample, data, replace(columns, usual_names=("",), labelled=False), where)[0]
@@ -130,18 +155,23 @@ def choose_input(sample: list[dict[str, Any]], data: DataConfig, columns: Column
 def _usual_column(free: list[str], usual: set[str], key: str, names: list[str], columns: Columns) -> str | None:
     choices = [usual, {f"{name}s" for name in usual}]
     if not columns.is_stream and "instruction" in map(plain, names):
-        first = ["instruction"] if key == "source" else [] if columns.labelled else list(RESPONSES)
-        choices = [*({name} for name in first), *choices]
+        if key == "source":
+            choices.insert(0, {"instruction"})
+        elif not columns.labelled:
+            choices = [*({name} for name in RESPONSES), *choices]
     elif key == "target" and "rejected" in names:  # preference data
         choices.append({"chosen"})
-    matches = next(filter(None, ([name for name in free if plain(name) in each] for each in choices)), [])
-    return matches[0] if len(matches) == 1 else None
+    for choice in choices:
+        matches = [name for name in free if plain(name) in choice]
+        if matches:
+            return matches[0] if len(matches) == 1 else None
+    return None
 
 
 def _with_all_answers(name: str, sample: list[dict[str, Any]]) -> str:
     """`answers`, where `answer` is only the first of them."""
     lists = ((record.get(f"{name}s"), record.get(name)) for record in sample)
-    return f"{name}s" if all(isinstance(each, list) and each[:1] == [first] for each, first in lists) else name
+    return f"{name}s" if all(isinstance(answers, list) and answers[:1] == [first] for answers, first in lists) else name
 
 
 def _holds_data(name: str, values: list[str]) -> bool:

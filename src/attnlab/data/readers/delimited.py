@@ -5,11 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from attnlab.config.data import DELIMITERS, DataConfig
 from attnlab.data.readers.files import MAX_ROW_CHARACTERS, File, read_lines, suffix
+from attnlab.data.readers.spreadsheet import DECLARATION
 from attnlab.errors import UserError
 
 HIDDEN_CR = "\ud800"  # `csv` would end the row at a carriage return. No decoded text holds this character.
@@ -18,7 +20,12 @@ QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"')
 
 def read_delimited(file: File, data: DataConfig, notes: list[str]) -> Iterator[tuple[int, list[str]]]:
     """Each row below `data.skip_rows`, with the number of the line where it starts."""
-    delimiter = DELIMITERS[data.delimiter] if data.delimiter else _delimiter(file, data)
+    declaration = DECLARATION.fullmatch(next(read_lines(file, data.encoding), "").removesuffix("\n"))
+    declared = None
+    if declaration:
+        declared = declaration["delimiter"]
+        data = replace(data, skip_rows=max(1, data.skip_rows))
+    delimiter = DELIMITERS[data.delimiter] if data.delimiter else declared or _delimiter(file, data)
     quoted = data.quoted
     if quoted is None:
         quoted = delimiter != "\t" or _tabs_are_quoted(file, data)
@@ -78,9 +85,12 @@ def _tabs_are_quoted(file: File, data: DataConfig) -> bool:
             return True
     needed = False
     for number, line in enumerate(_lines(file, data)):
-        for cell in line.rstrip("\n").split("\t") if '"' in line else ():
-            if '"' in cell:
-                if not QUOTED_CELL.fullmatch(cell):
-                    return False
-                needed |= number == 0 or '""' in cell or "," in cell
+        if '"' not in line:
+            continue
+        for cell in line.rstrip("\n").split("\t"):
+            if '"' not in cell:
+                continue
+            if not QUOTED_CELL.fullmatch(cell):
+                return False
+            needed |= number == 0 or '""' in cell or "," in cell
     return needed

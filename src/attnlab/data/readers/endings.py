@@ -47,7 +47,9 @@ def find_endings(file: File, encoding: str) -> Endings:
                 continue
             if own == "\r" or kind in (own, "\r\n"):
                 ends[kind].append(number)
-                number, indented = number + 1, indented + (following[0] == " ")
+                number += 1
+                if following[0] == " ":
+                    indented += 1
             elif piece.strip() and following.strip():
                 found.inside.append((number, kind))
                 if following[0] != " ":

@@ -43,6 +43,18 @@ def damaged(file: File, error: Exception) -> UserError:
 
 
 @contextmanager
+def refusing_deep_nesting(file: File) -> Iterator[None]:
+    """Parsers, and our own readers of their results, call themselves once for each level."""
+    try:
+        yield
+    except RecursionError as error:
+        raise UserError(
+            f"{file} is nested too deeply: it has hundreds of levels inside each other. "
+            "Check that it is the right file, or save it with fewer levels."
+        ) from error
+
+
+@contextmanager
 def open_bytes(file: File) -> Iterator[Any]:
     decompress = DECOMPRESSORS.get(PurePath(file.name.lower()).suffix)
     try:
@@ -75,7 +87,9 @@ def line_ending(text: io.TextIOBase) -> str:
     last = ""
     for block in iter(partial(text.read, MAX_ROW_CHARACTERS), ""):
         crlf += (last + block).count("\r\n")
-        cr, lf, last = cr + block.count("\r"), lf + block.count("\n"), block[-1]
+        cr += block.count("\r")
+        lf += block.count("\n")
+        last = block[-1]
         ends_in_lf = last == "\n" and not block.endswith("\r\n")
         if not cr:
             return "\n"
@@ -93,7 +107,10 @@ def read_lines(file: File, encoding: str, strict: bool = False, any_length: bool
     """
     with open_text(file, encoding, newline="") as text:
         ending = line_ending(text)
-    with open_text(file, encoding, None if ending == "\r" else ending if strict else "\n") as text:
+    newline: str | None = ending if strict else "\n"
+    if ending == "\r":
+        newline = None  # every kind of ending ends a line
+    with open_text(file, encoding, newline) as text:
         for number, line in enumerate(iter(partial(text.readline, MAX_ROW_CHARACTERS + 2), ""), 1):
             if number == 1 and "\0" in line:
                 raise _wrong_encoding(file, encoding)

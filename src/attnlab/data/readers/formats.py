@@ -8,21 +8,25 @@ from typing import Any
 
 from attnlab.config.data import Columns, DataConfig
 from attnlab.data.readers.bilingual import read_bilingual
-from attnlab.data.readers.columns import listing
 from attnlab.data.readers.delimited import read_delimited
 from attnlab.data.readers.files import File, open_bytes, open_text, read_lines, suffix
 from attnlab.data.readers.header import Records, name_cells
 from attnlab.data.readers.instructions import examples_in
+from attnlab.data.readers.spreadsheet import without_markers
 from attnlab.data.readers.tagged import is_tagged
+from attnlab.data.readers.workbook import read_workbook
 from attnlab.errors import UserError
 
-TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx", ".tmx", ".xlf", ".xliff")
-UNREADABLE = (".xls", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rar", ".7z", ".zst")
+WORKBOOKS = (".xlsx", ".xlsm")
+TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", *WORKBOOKS, ".tmx", ".xlf", ".xliff")
+UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rar", ".7z", ".zst")
 MAX_JSON_CHARACTERS = 100_000_000  # one JSON document cannot be streamed
 
 
 def read_records(file: File, data: DataConfig, columns: Columns, notes: list[str]) -> Records:
     kind = suffix(file)
+    if file.name.startswith("~$"):
+        raise UserError(f"{file} is the lock file that Excel keeps while a workbook is open. Give the workbook itself.")
     if kind in (".parquet", ".arrow"):
         return _examples(_arrow(file), columns)
     if kind in (".xml", ".tmx", ".xlf", ".xliff"):
@@ -35,11 +39,13 @@ def read_records(file: File, data: DataConfig, columns: Columns, notes: list[str
         if not (first and isinstance(first[0][1], list)):
             return _examples(((number, _flat(item)) for number, item in items), columns)
         rows: Any = ((number, item if isinstance(item, list) else [item]) for number, item in items)
-    elif kind == ".xlsx":
-        rows = _workbook(file, data)
+    elif kind in WORKBOOKS:
+        rows = without_markers(read_workbook(file, data), file, notes)
     else:
         _refuse_one_language(file, data)
         rows = read_delimited(file, data, notes)
+        if data.quoted is not False:  # that key says that the text is to be taken as written
+            rows = without_markers(rows, file, notes)
     return name_cells(rows, file, data, columns.labelled, notes)
 
 
@@ -61,7 +67,7 @@ def is_table(file: File) -> bool:
 
 
 def _examples(records: Records, columns: Columns) -> Records:
-    return ((number, each) for number, record in records for each in examples_in(record, columns.is_stream))
+    return ((number, example) for number, record in records for example in examples_in(record, columns.is_stream))
 
 
 def _flat(item: Any) -> dict[str, Any]:
@@ -79,7 +85,9 @@ def _flat(item: Any) -> dict[str, Any]:
         elif value.keys() == {"language", "translation"} and isinstance(value["language"], list):
             flat |= zip(value["language"], value["translation"], strict=False)
         else:
-            flat |= {f"{name}.{key}" if key in item or key in flat else key: each for key, each in value.items()}
+            for key, inner in value.items():
+                is_taken = key in item or key in flat
+                flat[f"{name}.{key}" if is_taken else key] = inner
     return flat
 
 
@@ -88,7 +96,7 @@ def _json_lines(file: File, encoding: str) -> Iterator[tuple[int, Any]]:
         if line.strip():
             try:
                 yield number, json.loads(line)
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 raise UserError(
                     f"{file}, line {number} is not JSON ({getattr(error, 'msg', error)}). "
                     "Correct it, or name the file .json if its records span several lines."
@@ -105,7 +113,7 @@ def _json(file: File, encoding: str) -> Iterator[Any]:
         )
     try:
         content = json.loads(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         if getattr(error, "msg", "") == "Extra data":  # JSON Lines under the name .json, as `datasets` writes it
             return (item for _, item in _json_lines(file, encoding))
         raise UserError(f"{file} is not valid JSON ({error}). Correct the file at that position.") from error
@@ -147,22 +155,3 @@ def _class_names(schema: Any) -> dict[str, dict[int, str]]:
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     numbered = [column.name for column in schema if str(column.type).startswith("int")]
     return {name: dict(enumerate(features[name]["names"])) for name in numbered if "names" in features.get(name, {})}
-
-
-def _workbook(file: File, data: DataConfig) -> Iterator[tuple[int, list[Any]]]:
-    import openpyxl
-
-    with open_bytes(file) as stream:
-        try:
-            sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                sheet.reset_dimensions()  # some programs store a wrong size, which would hide rows
-            filled = {sheet.title: sheet for sheet in sheets if any(any(row) for row in sheet.values)}
-            if data.sheet not in filled and (data.sheet or len(filled) > 1):
-                raise UserError(f"Choose a sheet of {file} with data.sheet=NAME. It has {listing(list(filled))}.")
-            for sheet in [filled[data.sheet]] if data.sheet else filled.values():
-                for number, row in islice(enumerate(sheet.values, 1), data.skip_rows, None):
-                    # Excel writes a carriage return as _x000D_.
-                    yield number, [cell.replace("_x000D_", "") if isinstance(cell, str) else cell for cell in row]
-        except (KeyError, ValueError, OSError, SyntaxError) as error:
-            raise UserError(f"{file} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error

@@ -25,7 +25,8 @@ def name_cells(
         return
     cells = [["" if cell is None else plain(str(cell)) for cell in row] for _, row in sample]
     asked = {plain(name) for name in (data.source, data.target) if isinstance(name, str)}
-    if data.header is not False and (title := _title_rows(cells, asked)):
+    title = 0 if data.header is False else _title_rows(cells, asked)
+    if title:
         raise UserError(
             f"{file} seems to have a title above its table: row {sample[0][0]} begins {quote(sample[0][1][0])}. "
             f"Add data.skip_rows={sample[title][0] - 1} to start at row {sample[title][0]}, "
@@ -95,7 +96,8 @@ def _has_header(rows: list[list[str]], asked: set[str], labelled: bool) -> bool 
         return True
     if first == [str(number) for number in range(len(first))]:  # as pandas names unnamed columns
         return None
-    known, like_names = bool(known_names() & set(first)), all(LIKE_A_NAME.fullmatch(cell) for cell in first)
+    known = bool(known_names() & set(first))
+    like_names = all(LIKE_A_NAME.fullmatch(cell) for cell in first)
     if any(cell and cell == below for row in others for cell, below in zip(first, row, strict=False)):
         return None if known and like_names else False  # labels recur in their column, and names seldom do
     if known and like_names:

@@ -18,25 +18,31 @@ def examples_in(record: Record, as_text: bool) -> Iterator[Record]:
     """`as_text` gives a conversation as one text, for a language model."""
     if not any(isinstance(value, list) for value in record.values()):
         yield record
-    elif name := next((name for name in NESTED if _is_list_of(record.get(name), dict)), None):
-        outer = {key: value for key, value in record.items() if key != name}
-        for inner in record[name]:
+        return
+    nested = next((name for name in NESTED if _is_list_of(record.get(name), dict)), None)
+    if nested:
+        outer = {key: value for key, value in record.items() if key != nested}
+        for inner in record[nested]:
             yield from examples_in(outer | inner, as_text)
-    elif turns := _turns(record):
-        rest = {key: value for key, value in record.items() if not isinstance(value, list) and key not in SYSTEM}
-        texts = [text for _, text in turns]
-        if as_text:
-            yield rest | {"text": JOINT.join(texts) + JOINT}
-            return
-        # Each reply is an example, and its input is all that was said before it. No reply gives an empty target.
-        replies = [number for number, (is_reply, _) in enumerate(turns) if is_reply] or [len(turns)]
-        for number in replies:
-            yield rest | {
-                "instruction": JOINT.join(filter(None, texts[:number])),
-                "output": "".join(texts[number:][:1]),
-            }
+        return
+    turns = _turns(record)
+    if turns:
+        yield from _conversation(record, turns, as_text)
     else:
         yield record
+
+
+def _conversation(record: Record, turns: list[tuple[bool, str]], as_text: bool) -> Iterator[Record]:
+    rest = {key: value for key, value in record.items() if not isinstance(value, list) and key not in SYSTEM}
+    texts = [text for _, text in turns]
+    if as_text:
+        yield rest | {"text": JOINT.join(texts) + JOINT}
+        return
+    # Each reply is an example, and its input is all that was said before it. No reply gives an empty target.
+    replies = [number for number, (is_reply, _) in enumerate(turns) if is_reply] or [len(turns)]
+    for number in replies:
+        reply = texts[number] if number < len(texts) else ""
+        yield rest | {"instruction": JOINT.join(filter(None, texts[:number])), "output": reply}
 
 
 def instruction_fields(names: list[str], inputs: list[str]) -> list[str]:
@@ -97,7 +103,7 @@ def _turns(record: Record) -> list[tuple[bool, str]]:
     if turns and turns[0][0]:  # only the reply is listed here
         asked = prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]
         turns = [turn for message in asked if isinstance(message, dict) for turn in _message(message)] + turns
-    system = [(False, text) for name in SYSTEM if isinstance(text := record.get(name), str) and text]
+    system = [(False, text) for text in map(record.get, SYSTEM) if isinstance(text, str) and text]
     return system + turns if turns else []
 
 

@@ -16,7 +16,8 @@ SPLIT_NAMES = {"training": "train", "valid": "validation", "val": "validation", 
     "训练集": "train", "验证集": "validation", "测试集": "test", **{split: split for split in SPLITS}
 }  # fmt: skip
 WITHOUT_LABEL = ("unsup", "unlabeled", "unlabelled")  # folders that are no class, as in the IMDb reviews
-HIDDEN = re.compile(r"[.~]|__MACOSX|(desktop\.ini|thumbs\.db|state\.json)$", re.IGNORECASE)
+# With the lock files and backups that editors and spreadsheet programs leave beside a file.
+HIDDEN = re.compile(r"[.~]|__MACOSX|(desktop\.ini|thumbs\.db|state\.json|.*(~|\.bak|\.tmp|\.xlk))$", re.IGNORECASE)
 NEVER_DATA = re.compile(
     r"(.*[-_. ])?read_?me([-_. ].*)?"
     r"|_?(licen[cs]e|about|copying|copyright|citation|changelog|dataset_(info|infos|dict))(\..*)?"
@@ -71,9 +72,10 @@ def find_splits(path: Path, config: RunConfig, notes: list[str]) -> Layout:
     if unread:
         notes.append(
             "Not read, because they are notes or do not have the name of a split: "
-            f"{listing([each.name for each in unread])}."
+            f"{listing([entry.name for entry in unread])}."
         )
-    return {split: files for split in SPLITS if (files := (layout or {"train": entries}).get(split))}
+    layout = layout or {"train": entries}
+    return {split: layout[split] for split in SPLITS if layout.get(split)}
 
 
 def split_of(name: str) -> str | None:
@@ -93,7 +95,9 @@ def files_in(entries: Iterable[File], archives: bool = True) -> Iterator[File]:
 
 
 def _listed(folder: File) -> list[File]:
-    entries = sorted((entry for entry in folder.iterdir() if not HIDDEN.match(entry.name)), key=lambda each: each.name)
+    entries = sorted(
+        (entry for entry in folder.iterdir() if not HIDDEN.match(entry.name)), key=lambda entry: entry.name
+    )
     return [entry for entry in entries if not (NEVER_DATA.fullmatch(plain_name(entry.name)) and entry.is_file())]
 
 
@@ -114,4 +118,4 @@ def _may_be_a_class(entry: File) -> bool:
     if entry.is_file():
         return not split_of(entry.name)
     texts = _listed(entry)
-    return len(texts) > 1 and all(each.is_file() and suffix(each) not in TABLES for each in texts)
+    return len(texts) > 1 and all(text.is_file() and suffix(text) not in TABLES for text in texts)

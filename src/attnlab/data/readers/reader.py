@@ -9,10 +9,11 @@ from attnlab.data.readers.aligned import read_aligned, read_text
 from attnlab.data.readers.archives import is_archive
 from attnlab.data.readers.columns import choose_columns, listing, usual_names
 from attnlab.data.readers.files import MAX_ROW_CHARACTERS, File, read_lines, size, suffix, too_long
-from attnlab.data.readers.formats import UNREADABLE, is_table
+from attnlab.data.readers.formats import UNREADABLE, WORKBOOKS, is_table
 from attnlab.data.readers.iwslt import release_language, release_split
 from attnlab.data.readers.layout import WITHOUT_LABEL, files_in, name_parts
 from attnlab.data.readers.table import Row, TableReader
+from attnlab.data.readers.volume import check_row_count, with_progress
 from attnlab.errors import UserError
 
 __all__ = ["Reader", "Row"]
@@ -27,6 +28,12 @@ class Reader:
 
     def rows(self, entries: list[File], read: Callable[[File], Iterable[Row]] | None = None) -> Iterator[Row]:
         """`read` replaces the reader of each file that is neither one side of a pair nor the text of a class."""
+        return with_progress(self._rows(entries, read))
+
+    def aligned(self, source: File, target: File) -> Iterator[Row]:
+        return with_progress(self._aligned(source, target))
+
+    def _rows(self, entries: list[File], read: Callable[[File], Iterable[Row]] | None) -> Iterator[Row]:
         folders = [entry for entry in entries if entry.is_dir()]
         has_table = any(entry.is_file() and is_table(entry) for entry in entries)
         if self.wanted.labelled and len(folders) > has_table and not any(map(is_table, files_in(folders))):
@@ -60,21 +67,24 @@ class Reader:
         if len(files) > 1:
             self.notes.append(f"Joined {listing(_shown(files))}.")
         if read or are_tables or not self.wanted.is_stream:
+            check_row_count(files)
             self.files_read += files
             return chain.from_iterable(map(read or self.tables.rows, files))
         return self._text(files)
 
-    def aligned(self, source: File, target: File) -> Iterator[Row]:
+    def _aligned(self, source: File, target: File) -> Iterator[Row]:
         for file in (source, target):
-            if suffix(file) in (*UNREADABLE, ".xlsx", ".parquet", ".zip"):
+            if suffix(file) in (*UNREADABLE, *WORKBOOKS, ".parquet", ".zip"):
                 raise UserError(
                     f"{file} is not a text file. "
                     "With data.target_path, give two text files that have one example per line."
                 )
+        check_row_count([source])
         self.files_read += [source, target]
         return read_aligned(source, target, self.data, self.notes)
 
     def _text(self, files: list[File]) -> Iterator[Row]:
+        check_row_count(files)
         self.files_read += files
         for file in files:
             lines = read_text(file, self.data, self.notes)
@@ -92,7 +102,8 @@ class Reader:
                 lines, length = [], 0
                 for line in islice(read_lines(file, self.data.encoding), self.data.skip_rows, None):
                     lines.append(line)
-                    if (length := length + len(line)) > MAX_ROW_CHARACTERS:
+                    length += len(line)
+                    if length > MAX_ROW_CHARACTERS:
                         raise too_long(str(file))
                 yield "".join(lines).strip(), folder.name
 
@@ -104,7 +115,7 @@ class Reader:
             return self._text(files)
         chosen = [getattr(self.data, key) for key in keys]
         if len(languages) == 2:  # naming one of them is enough
-            chosen = [name or next((each for each in languages if each not in chosen), None) for name in chosen]
+            chosen = [name or next((other for other in languages if other not in chosen), None) for name in chosen]
         if not set(chosen) <= set(languages) or self.data.source is self.data.target is None:
             raise UserError(
                 f"{files[0].parent} has IWSLT files in {listing(languages)}. Name the languages with data.source and "
@@ -115,7 +126,7 @@ class Reader:
             return self._text(sides[0])
         if len(sides[0]) != len(sides[1]):
             raise UserError(f"{listing([file.name for file in files])} are not pairs. Add the file that is missing.")
-        return chain.from_iterable(map(self.aligned, *sides))
+        return chain.from_iterable(map(self._aligned, *sides))
 
     def _of_one_format(self, files: list[File]) -> list[File]:
         tables = [file for file in files if is_table(file)]
@@ -147,7 +158,8 @@ class Reader:
         groups = _by_folder(files)
         if len(groups) == len(files):
             groups = [files]
-        if alone := [group[0] for group in groups if len(group) == 1]:
+        alone = [group[0] for group in groups if len(group) == 1]
+        if alone:
             raise UserError(
                 f"{alone[0]} has no aligned file in its folder. "
                 "Add the file with the other side (source or target), or move this one away."
@@ -158,7 +170,7 @@ class Reader:
             raise UserError(f"{shown} do not name the same two sides in each folder. Give one folder as data.path.")
         if len(pairs) > 1:
             self.notes.append(f"Joined the pairs of files {shown}.")
-        return chain.from_iterable(self.aligned(*pair.values()) for pair in pairs)
+        return chain.from_iterable(self._aligned(*pair.values()) for pair in pairs)
 
     def _sides(self, files: list[File]) -> dict[str, File]:
         """The source's file and the target's, by what differs between their names."""
@@ -176,7 +188,8 @@ class Reader:
                 "data.target_path."
             )
         for wanted in (self.data.source, self.data.target):  # `en` stands for `src.en`
-            if len(alike := [name for name in sides if str(wanted).lower() in name.split(".")]) == 1:
+            alike = [name for name in sides if str(wanted).lower() in name.split(".")]
+            if len(alike) == 1:
                 sides = {str(wanted) if name in alike else name: file for name, file in sides.items()}
         data = self.tables.fitted(list(sides))
         where = f"The set of aligned files {listing([file.name for file in files])}"

@@ -30,7 +30,7 @@ from attnlab.data.readers.columns import (
     quote,
     usual_names,
 )
-from attnlab.data.readers.files import MAX_ROW_CHARACTERS, File, too_long
+from attnlab.data.readers.files import MAX_ROW_CHARACTERS, File, refusing_deep_nesting, too_long
 from attnlab.data.readers.formats import read_records
 from attnlab.data.readers.header import Records
 from attnlab.data.readers.instructions import (
@@ -57,6 +57,15 @@ class TableReader:
         self.sparse = False  # most rows lack the columns, so the first ones cannot confirm their names
 
     def rows(self, file: File) -> Iterator[Row]:
+        with refusing_deep_nesting(file):
+            yield from self._rows(file)
+
+    def inputs(self, file: File) -> Iterator[str]:
+        """The source alone, from a table that need not have targets."""
+        with refusing_deep_nesting(file):
+            yield from self._inputs(file)
+
+    def _rows(self, file: File) -> Iterator[Row]:
         sample, records = self._records(file)
         if not sample:
             return
@@ -74,19 +83,20 @@ class TableReader:
             text = as_member(_text(record, source, file, number).strip(), record)
             yield text, *_targets(record, target[0], several, file, number)
 
-    def inputs(self, file: File) -> Iterator[str]:
-        """The source alone, from a table that need not have targets."""
+    def _inputs(self, file: File) -> Iterator[str]:
         sample, records = self._records(file)
-        if sample:
-            data = self.fitted(names := _names(sample))
-            is_named = len(names) == 1 or usual_names(self.wanted)[0] & set(map(plain, names))
-            if self.names_are_hints and isinstance(data.source, int) and is_named:  # it counted another file's columns
-                data = replace(data, source=None)
-            source = choose_input(sample, data, self.wanted, str(file))
-            self.notes.append(f"{file.name}: took column {quote(source)} as data.source.")
-            if data.source is None:
-                self._check_unread(sample, [source], file)
-            yield from (_text(record, source, file, number).strip() for number, record in records)
+        if not sample:
+            return
+        names = _names(sample)
+        data = self.fitted(names)
+        is_named = len(names) == 1 or usual_names(self.wanted)[0] & set(map(plain, names))
+        if self.names_are_hints and isinstance(data.source, int) and is_named:  # it counted another file's columns
+            data = replace(data, source=None)
+        source = choose_input(sample, data, self.wanted, str(file))
+        self.notes.append(f"{file.name}: took column {quote(source)} as data.source.")
+        if data.source is None:
+            self._check_unread(sample, [source], file)
+        yield from (_text(record, source, file, number).strip() for number, record in records)
 
     def fitted(self, names: list[str]) -> DataConfig:
         """The settings, less the hints that name no column here."""
@@ -100,11 +110,15 @@ class TableReader:
         """The first records, and all of them."""
         records = read_records(file, self.data, self.wanted, self.notes)
         sample = list(islice(records, SAMPLE_ROWS))
-        names = _names(first := [record for _, record in sample])
-        if not self.wanted.is_stream and self.fitted(names).source is None and (fields := self._fields(first, file)):
+        first = [record for _, record in sample]
+        names = _names(first)
+        is_free = not self.wanted.is_stream and self.fitted(names).source is None
+        fields = self._fields(first, file) if is_free else []
+        if fields:
             if isinstance(self.data.target, int):  # joining changes the columns' numbers
                 self.data = replace(self.data, target=find_column(names, self.data.target) or self.data.target)
-            if len(joined := [name for field in fields for name in names if plain(name) == field]) > 1:
+            joined = [name for field in fields for name in names if plain(name) == field]
+            if len(joined) > 1:
                 self.notes.append(f"{file.name}: joined {listing(joined)} into one instruction.")
             records = _instructions(chain(sample, records), fields, file)
             sample = list(islice(records, SAMPLE_ROWS))
@@ -156,7 +170,7 @@ class TableReader:
         if self.sparse:
             return [str(self.data.source), str(self.data.target)]
         names = _names(sample)
-        known = [name for wanted in self.columns if (name := find_column(names, wanted))]
+        known = list(filter(None, (find_column(names, wanted) for wanted in self.columns)))
         if known and len(known) == len(self.columns):
             return known
         both_have_names = self.columns and not self.columns[0].isdigit() and not all(map(str.isdigit, names))
@@ -194,10 +208,13 @@ def _value(record: Record, name: str) -> Any:
     if name in record:
         return record[name]
     # Hand-written JSON may spell a key in another case in some records, or leave out one part of a+b.
-    if (found := find_column(list(record), name)) in record:
+    found = find_column(list(record), name)
+    if found in record:
         return record[found]
-    parts = name.split("+")
-    return JOINT.join(filter(None, (cell_text(_value(record, part)).strip() for part in parts))) if parts[1:] else None
+    if "+" not in name:
+        return None
+    parts = [cell_text(_value(record, part)).strip() for part in name.split("+")]
+    return JOINT.join(filter(None, parts))
 
 
 def _text(record: Record, name: str, file: File, number: int) -> str:
@@ -212,8 +229,8 @@ def _text(record: Record, name: str, file: File, number: int) -> str:
 
 def _targets(record: Record, name: str, several: bool, file: File, number: int) -> list[str]:
     value = record.get(name)
-    if isinstance(others := record.get(OTHER_ANSWERS), list):
-        value = References([value, *others])
+    if isinstance(record.get(OTHER_ANSWERS), list):
+        value = References([value, *record[OTHER_ANSWERS]])
     if not isinstance(value, list) or not (several or len(value) < 2 or isinstance(value, References)):
         return [_text(record, name, file, number).strip()]
     try:

@@ -36,15 +36,18 @@ def read_tagged(file: File, head: list[str], lines: Iterable[str]) -> Iterator[S
     has_segments = any(map(SEGMENT_START.search, head))
     document = waiting = ""
     for line in lines:
-        if found := DOCUMENT.search(line):
+        found = DOCUMENT.search(line)
+        if found:
             document = found[1] or found[2] or ""
         if not has_segments:
             if not METADATA.fullmatch(line.strip()):
                 yield document, TRANSCRIPT.sub("", line).strip()
         elif waiting or SEGMENT_START.search(line):
-            waiting, end = waiting + line, 0
+            waiting += line
+            end = 0
             for segment in SEGMENT.finditer(waiting):
-                if SEGMENT_START.search(text := segment[1] or ""):
+                text = segment[1] or ""
+                if SEGMENT_START.search(text):
                     raise _not_closed(file, text)
                 yield document, html.unescape(text).strip().replace("\n", " ")
                 end = segment.end()

@@ -12,6 +12,7 @@ from attnlab.config.build import show
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
+from attnlab.files import write_atomically
 from attnlab.inference.export.gpt2 import GPT2
 from attnlab.inference.export.layout import FREE_KEYS, Format, plain_weights
 from attnlab.inference.export.llama import Llama
@@ -83,9 +84,9 @@ def _write(folder: Path, weights: Weights, documents: dict[str, Any]) -> None:
     folder.mkdir(parents=True)  # fails if it exists
     try:
         tensors = {name: each.contiguous().clone() for name, each in weights.items()}
-        (folder / "model.safetensors").write_bytes(safetensors.torch.save(tensors, {"format": "pt"}))
+        write_atomically(folder / "model.safetensors", safetensors.torch.save(tensors, {"format": "pt"}))
         for name, content in documents.items():
-            (folder / name).write_bytes(json.dumps(content, ensure_ascii=False, indent=2).encode())
+            write_atomically(folder / name, json.dumps(content, ensure_ascii=False, indent=2).encode())
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

@@ -70,7 +70,8 @@ class Llama(Format):
             for kind in ("weight", "bias"):
                 old, new = f"decoder.layers.{index}.{{}}.{kind}".format, f"model.layers.{index}.{{}}.{kind}".format
                 theirs |= {new(name): ours[old(module)] for module, name in RENAMED.items() if old(module) in ours}
-                if (hidden := ours.get(old("feed_forward.sublayer.hidden"))) is not None:
+                hidden = ours.get(old("feed_forward.sublayer.hidden"))
+                if hidden is not None:
                     theirs[new("mlp.gate_proj")], theirs[new("mlp.up_proj")] = hidden.chunk(2)
                     for name in map(new, ("self_attn.q_proj", "self_attn.k_proj")):
                         theirs[name] = self.in_halves(theirs[name])
