@@ -33,6 +33,8 @@ from attnlab.data.sources.copies import download_copy
 from attnlab.data.corpus import SPLITS, stage_corpus
 from attnlab.errors import UserError
 
+import datasets
+settings = dict(vars(datasets.config))
 results, composer = {}, Composer()
 for command in sys.argv[1:]:
     config = composer.compose(command.removeprefix("download ").split()).config
@@ -45,6 +47,7 @@ for command in sys.argv[1:]:
         results[command] = {split: [list(row.values()) for row in corpus.table(split).to_pylist()] for split in SPLITS}
     except UserError as error:
         results[command] = {"error": str(error), "seconds": time.monotonic() - start}
+assert vars(datasets.config) == settings
 print(json.dumps(results))
 """
 SPLITS = ("train", "validation", "test")
@@ -103,6 +106,10 @@ def served_files():
         ("some/reviews", "main"): {
             "data/train-00000-of-00001.parquet": parquet(news, classes=["w", "x", "y", "z"]),
             "data/test-00000-of-00001.parquet": parquet([{"text": "Withheld.", "label": -1}], ["w", "x", "y", "z"]),
+        },
+        ("some/languages", PARQUET): {
+            f"{language}/{split}/000{shard}.parquet": parquet([{"text": f"{language} {split} {shard}"}])
+            for language in ("en", "fr") for split in SPLITS for shard in (0, 1)
         },
         ("raw", ""): {"input.txt": b"Not the plays.\n"} | {
             f"{name}.{side}.gz": gzip.compress(f"{side} {name}\n".encode())
@@ -181,7 +188,11 @@ def drive(folder, port, *commands):
 
 
 REVIEWS = "data=hub data.name=some/reviews task=classification"
+LANGUAGES = f"data=hub data.name=some/languages task=lm data.revision={PARQUET}"
 COMMANDS = {
+    "french": f"{LANGUAGES} data.hub_config=fr",
+    "french by commit": f"{LANGUAGES} data.hub_config=fr".replace(PARQUET, COMMIT),
+    "no language": LANGUAGES,
     "iwslt": "data=iwslt",
     "iwslt release": "data=iwslt data.target=fr",
     "multi30k": "data=multi30k",
@@ -223,6 +234,8 @@ def online(tmp_path_factory):
         ("newsgroups", [[f"Item {n}.", f"group.{n % 4}"] for n in NUMBERS]),
         ("wikitext2", [[" \n"], [" = A = \n"]]),
         ("ted", [["Yes.", "Oui."]]),
+        ("french", [["fr test 0\n"], ["fr test 1\n"]]),
+        ("french by commit", [["fr test 0\n"], ["fr test 1\n"]]),
         ("gigaword", [["a story", "a title"]]),
     ],
 )
@@ -236,6 +249,10 @@ def test_shards_are_joined_and_withheld_labels_are_not_scored(online):
     assert sorted(questions) == sorted(f"{shard} {n}?" for shard in (0, 1) for n in NUMBERS)
     reviews = [row for split in SPLITS for row in online[2][REVIEWS][split]]
     assert sorted(reviews) == sorted([f"Item {n}.", "wxyz"[n % 4]] for n in NUMBERS)
+
+
+def test_configurations_are_never_joined(online):
+    assert "'en', 'fr'. Set data.hub_config" in online[2][LANGUAGES]["error"]
 
 
 def test_other_data_is_never_substituted(online):
@@ -258,7 +275,7 @@ def assert_helpful(result):
 @pytest.mark.slow
 def test_with_the_server_gone_earlier_downloads_work_and_others_fail_quickly(online):
     folder, port, before = online
-    again = {COMMANDS[name]: f"{COMMANDS[name]} data.limit_train=99" for name in ("iwslt", "multi30k", "hub")}
+    again = {COMMANDS[name]: f"{COMMANDS[name]} data.limit_train=99" for name in ("iwslt", "multi30k", "hub", "french")}
     results = drive(folder, port, *again.values(), "data=wmt14")
     assert [results[command] for command in again.values()] == [before[command] for command in again]
     assert_helpful(results["data=wmt14"])

@@ -13,7 +13,8 @@ from attnlab.data.cleaning import WITHHELD, Cleaner
 from attnlab.data.readers.columns import listing, plain
 from attnlab.data.readers.layout import SPLITS
 from attnlab.data.repeats import Keys
-from attnlab.data.sources.locate import Splits, read_splits
+from attnlab.data.sources.assembly import Splits
+from attnlab.data.sources.locate import needed_splits
 from attnlab.data.splits import Division, divide
 from attnlab.data.store import rows_of, write_rows
 from attnlab.data.writing import is_chinese
@@ -27,7 +28,7 @@ def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | No
     notes: list[str] = []
     cleaner = Cleaner(config, notes)
     given, keys = {}, {}
-    for split, rows in (generated or read_splits(config, notes)).items():
+    for split, rows in (generated or needed_splits(config, notes)).items():
         earlier = cleaner.labels.copy()
         examples = cleaner.examples(rows, split, held_out=split != "train" and not data.split)
         collected = Keys()
@@ -59,7 +60,7 @@ def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | No
     if partial:
         counts = ((split, cleaner.rows_read.get(split, 0), rows) for split, rows in published.items())
         short = ", ".join(f"{read:,} of {rows:,} {split} rows" for split, read, rows in counts if read < rows)
-        notes.append(f"This copy of {name} is a subset ({short}): scores cannot be compared with published ones.")
+        notes.append(f"Only a subset of {name} is read ({short}): scores cannot be compared with published ones.")
     limited = sum(map(len, tables.values())) + division.left_out < sum(map(len, given.values()))
     if limited:
         notes.append("data.limit_train or data.limit_eval makes this a subset of the corpus.")

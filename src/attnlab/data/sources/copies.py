@@ -12,8 +12,8 @@ from attnlab.data.readers.answers import OTHER_ANSWERS
 from attnlab.data.readers.belonging import Member
 from attnlab.data.readers.layout import files_in
 from attnlab.data.readers.reader import Row
+from attnlab.data.sources.assembly import Splits
 from attnlab.data.sources.locate import (
-    Splits,
     data_root,
     download_files,
     folder_names,
@@ -30,8 +30,9 @@ def download_copy(config: RunConfig) -> Path:
     if config.corpus.kind in ("builtin", "file"):
         raise UserError(f"data={config.data.name} needs no download.")
     root, names = data_root(config), folder_names(config)
-    for path in (root / name for name in names if (root / name).exists()):
-        raise UserError(f"{path} already exists, and was not changed. Move it away, or choose another data.root.")
+    taken = [root / name for name in names if (root / name).exists()]
+    if taken:
+        raise UserError(f"{taken[0]} already exists, and was not changed. Move it away, or choose another data.root.")
     root.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=root, prefix=".partial-") as scratch:
         _write_copy(config, Path(scratch, names[0]), fresh=True)
@@ -54,7 +55,8 @@ def _write_copy(config: RunConfig, folder: Path, fresh: bool) -> None:
     folder.mkdir()
     entry = config.corpus
     if entry.kind == "hub":  # kept whole, since another run may want other columns
-        for split, files in ((not fresh and local_copy(config)) or download_files(config)[1]).items():
+        copied = {} if fresh else local_copy(config)
+        for split, files in (copied or download_files(config)[1]).items():
             for number, file in enumerate(files_in(files)):
                 name = f"{split}-{number:05}.{file.name.partition('.')[2]}"
                 with file.open("rb") as original, (folder / name).open("wb") as copy:

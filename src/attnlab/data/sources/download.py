@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
@@ -12,7 +12,9 @@ from filelock import FileLock
 
 from attnlab.config.data import Download
 from attnlab.data.readers.layout import SPLITS, Layout, split_of
-from attnlab.files import checksum, digest, replace_file
+from attnlab.data.sources.converted import files_by_split, is_converted
+from attnlab.errors import UserError
+from attnlab.files import NO_ROOM, checksum, digest, read_json, replace_file, write_json
 
 log = logging.getLogger("attnlab")
 PATIENCE_SECONDS = 4  # for a server's first answer; left alone, the libraries retry for minutes
@@ -26,9 +28,11 @@ def fetch(downloads: list[Download], cache: Path) -> tuple[Download, Layout]:
     """The first source that has the whole corpus, and its files on this machine."""
     from huggingface_hub import constants
 
-    if found := downloaded_before([each for each in downloads if each.files], cache):
+    found = downloaded_before([download for download in downloads if _named_files(download)], cache)
+    if found:
         return found
-    failures, hub_answers = [], True
+    failures = []
+    hub_answers = True
     for download in downloads:
         place = address(download)
         if download.repo and not hub_answers:
@@ -37,16 +41,18 @@ def fetch(downloads: list[Download], cache: Path) -> tuple[Download, Layout]:
             if constants.HF_HUB_OFFLINE:
                 raise ConnectionError("not contacted, because HF_HUB_OFFLINE is set")
             if download.repo:
-                _knock(download)
+                _knock(download, cache)
             log.info(f"Downloading from {place}")
             return download, _files(download, cache, offline=False)
-        except Exception as error:  # the libraries raise dozens of types, and each means "try the next source"
+        except Exception as error:  # the libraries raise dozens of types, and most mean "try the next source"
+            if isinstance(error, UserError) or getattr(error, "errno", None) in NO_ROOM:
+                raise
             if download.repo and isinstance(error, ConnectionError):
                 hub_answers = False
             failures.append(f"  {place}: {' '.join(str(error).split())[:400] or type(error).__name__}")
-    # Offline, `load_dataset` takes its latest download of any revision, so it comes last and never stands in for one.
-    unpinned = [each for each in downloads if not each.files and not each.revision]
-    if not hub_answers and (found := downloaded_before(unpinned, cache)):
+    if not hub_answers:
+        found = downloaded_before([download for download in downloads if not _named_files(download)], cache)
+    if found:
         return found
     raise Unavailable("\n".join(failures))
 
@@ -64,35 +70,69 @@ def downloaded_before(downloads: list[Download], cache: Path) -> tuple[Download,
     return None
 
 
-def _knock(download: Download) -> None:
+def published_checksums(download: Download) -> dict[str, str]:
+    """The SHA-256 of each file that has a known one, by its name."""
+    if download.checksums:
+        lines = (Path(__file__).parent / download.checksums).read_text(encoding="utf-8").splitlines()
+        return {name: sha256 for sha256, name in map(str.split, lines)}
+    return {download.files["train"][0]: download.sha256} if download.sha256 else {}
+
+
+def _named_files(download: Download) -> dict[str, tuple[str, ...]]:
+    """By split. Empty if the Hub must be asked which files there are."""
+    return {"train": tuple(published_checksums(download))} if download.checksums else download.files
+
+
+def _knock(download: Download, cache: Path) -> None:
     """One request to the Hub, without retries. Raises ConnectionError if nothing answers."""
     import huggingface_hub as hub
     from huggingface_hub.errors import HfHubHTTPError
 
-    repo = str(download.repo)
+    repo, files = str(download.repo), _named_files(download)
     try:
-        if download.files:
-            url = hub.hf_hub_url(repo, download.files["train"][0], repo_type="dataset", revision=download.revision)
+        if files:
+            url = hub.hf_hub_url(repo, files["train"][0], repo_type="dataset", revision=download.revision)
             hub.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS)
-        else:
-            hub.HfApi().dataset_info(repo, revision=download.revision, timeout=PATIENCE_SECONDS)
+            return
+        info = hub.HfApi().dataset_info(repo, revision=download.revision, timeout=PATIENCE_SECONDS)
     except HfHubHTTPError:
         raise
     except Exception as error:  # its type depends on the HTTP client that this version of the library uses
         raise ConnectionError(f"no answer ({error})") from error
+    if download.revision:
+        cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{_listing(download, cache)}.lock"):
+            write_json(_listing(download, cache), [file.rfilename for file in info.siblings or ()])
+
+
+def _listing(download: Download, cache: Path) -> Path:
+    """Where the names of a revision's files are kept, so that they are also known offline."""
+    return cache / f"files-{digest([download.repo, download.revision])}.json"
 
 
 def _files(download: Download, cache: Path, offline: bool) -> Layout:
-    if not download.files:
+    files, listing = _named_files(download), _listing(download, cache)
+    if files:
+        return {split: [_checked_file(download, name, cache, offline) for name in files[split]] for split in files}
+    names = read_json(listing) if listing.exists() else []
+    if not is_converted(download, names):
         return _load_dataset(download, offline)
-    paths = {
-        split: [_file(download, name, cache, offline) for name in names] for split, names in download.files.items()
-    }
-    if download.sha256 and checksum(paths["train"][0]) != download.sha256:
+    shards = files_by_split(download, names)
+    layout: Layout = {}
+    for split, name in _usable_splits(download, shards).items():
+        if name.startswith("partial-"):
+            log.warning(f"The Hub's Parquet copy of {download.repo} has only the first part of the {split} split.")
+        layout[split] = [_file(download, shard, cache, offline) for shard in shards[name]]
+    return layout
+
+
+def _checked_file(download: Download, name: str, cache: Path, offline: bool) -> Path:
+    path, published = _file(download, name, cache, offline), published_checksums(download).get(name)
+    if published and checksum(path) != published:
         if download.url:
-            paths["train"][0].unlink()
-        raise ValueError("the file is not the published one: its SHA-256 differs")
-    return {split: [*files] for split, files in paths.items()}
+            path.unlink()
+        raise ValueError(f"{name} is not the published file: its SHA-256 differs")
+    return path
 
 
 def _file(download: Download, name: str, cache: Path, offline: bool) -> Path:
@@ -118,32 +158,50 @@ def _file(download: Download, name: str, cache: Path, offline: bool) -> Path:
 
 def _load_dataset(download: Download, offline: bool) -> Layout:
     """For data sets whose file names we do not know."""
+    if offline and download.revision:  # `load_dataset` would take its latest download, of any revision
+        raise FileNotFoundError(download.revision)
     import datasets
 
-    # Both ask further hosts, which a mirror does not cover.
-    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = datasets.config.USE_PARQUET_EXPORT = False
-    with _offline(offline):
+    with _library_settings(offline):
         splits = datasets.load_dataset(download.repo, download.config, revision=download.revision)
-    layout: Layout = {}
-    for name in sorted(splits, key=lambda name: name not in SPLITS):
-        if (split := split_of(name)) and split not in layout:
-            layout[split] = [Path(file["filename"]) for file in splits[name].cache_files]
+    return {
+        split: [Path(file["filename"]) for file in splits[name].cache_files]
+        for split, name in _usable_splits(download, splits).items()
+    }
+
+
+def _usable_splits(download: Download, names: Iterable[str]) -> dict[str, str]:
+    """The Hub's name for each of our splits."""
+    chosen: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: name not in SPLITS):
+        split = split_of(name)
+        if split and split not in chosen:
+            chosen[split] = name
         else:
             log.warning(f"The split {name!r} of {download.repo} is not used.")
-    if "train" not in layout:
-        raise ValueError(f"it has no training split, only {', '.join(splits)}")
-    return layout
+    if "train" not in chosen:
+        raise ValueError(f"it has no training split, only {', '.join(names)}")
+    return chosen
 
 
 @contextmanager
-def _offline(offline: bool) -> Iterator[None]:
-    """`load_dataset` has no argument for "look in the cache only"."""
+def _library_settings(offline: bool) -> Iterator[None]:
+    """`load_dataset` has no arguments for these. They are put back, since the user's program may use the library."""
     from datasets import config
     from huggingface_hub import constants
 
-    before = config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
-    config.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE = offline
+    wanted = {
+        (config, "HF_HUB_OFFLINE"): offline,
+        (constants, "HF_HUB_OFFLINE"): offline,
+        # Both ask further hosts, which a mirror does not cover.
+        (config, "HF_UPDATE_DOWNLOAD_COUNTS"): False,
+        (config, "USE_PARQUET_EXPORT"): False,
+    }
+    before = {setting: getattr(*setting) for setting in wanted}
     try:
+        for (module, name), value in wanted.items():
+            setattr(module, name, value)
         yield
     finally:
-        config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
+        for (module, name), value in before.items():
+            setattr(module, name, value)

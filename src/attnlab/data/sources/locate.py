@@ -3,20 +3,21 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from attnlab.config.data import Download
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.archives import open_archive
 from attnlab.data.readers.files import File
-from attnlab.data.readers.layout import Layout, files_in, find_splits
+from attnlab.data.readers.layout import SPLITS, Layout, files_in, find_splits
 from attnlab.data.readers.reader import Reader, Row
+from attnlab.data.sources.assembly import ASSEMBLIES, Splits
 from attnlab.errors import UserError, suggest
 from attnlab.messages import invocation
 
-Splits = dict[str, Iterable[Row]]
 HUB_HINT = (
     "data.hub_config chooses a configuration. A data set that is a script needs data.revision=refs/convert/parquet.\n"
 )
@@ -46,10 +47,20 @@ def read_splits(config: RunConfig, notes: list[str]) -> Splits:
                 "Give the training file a name such as train.csv, or give its path as data.path."
             )
         return splits
-    if layout := local_copy(config):
-        reader = Reader(config.data, config.columns, notes)
-        return {split: reader.rows(files) for split, files in layout.items()}
-    return read_download(config, notes)
+    layout = local_copy(config)
+    if not layout:
+        return read_download(config, notes)
+    reader = Reader(config.data, config.columns, notes)
+    return {split: reader.rows(files) for split, files in layout.items()}
+
+
+def needed_splits(config: RunConfig, notes: list[str]) -> Splits:
+    """A published text is read only up to `data.limit_train` lines, since the rest can be gigabytes."""
+    splits = read_splits(config, notes)
+    is_published_text = config.corpus.kind == "catalogued" and config.columns.is_stream
+    if is_published_text and len(splits) == len(SPLITS) and not config.data.split:
+        splits["train"] = islice(splits["train"], config.data.limit_train)
+    return splits
 
 
 def own_files(config: RunConfig, notes: list[str], opened: bool = True) -> Layout:
@@ -127,7 +138,8 @@ def local_copy(config: RunConfig) -> Layout:
         paths = [root] if any((open_archive(root) / f"{name}/").exists() for name in names) else []
     else:
         paths = [path for name in names for path in (root / name, root / f"{name}.zip") if path.exists()]
-    return next((layout for path in paths if "train" in (layout := find_splits(path, config, []))), {})
+    layouts = (find_splits(path, config, []) for path in paths)
+    return next((layout for layout in layouts if "train" in layout), {})
 
 
 def origin(config: RunConfig) -> tuple[bool, str]:
@@ -136,10 +148,13 @@ def origin(config: RunConfig) -> tuple[bool, str]:
 
     if config.corpus.kind == "builtin":
         return True, "built in"
-    if layout := local_copy(config):
+    layout = local_copy(config)
+    if layout:
         return True, f"a copy: {layout['train'][0].parent}"
     downloads = [_for_languages(download, config) for download in config.corpus.downloads]
-    if found := downloaded_before([each for each in downloads if each.files], _download_cache(config)):
+    named = [download for download in downloads if download.files or download.checksums]
+    found = downloaded_before(named, _download_cache(config))
+    if found:
         return True, f"downloaded before from {address(found[0])}"
     return False, f"would be downloaded from {address(downloads[0])}" if downloads else "has no copy and no download"
 
@@ -172,7 +187,10 @@ def download_files(config: RunConfig) -> tuple[Download, Layout]:
 
 
 def read_download(config: RunConfig, notes: list[str]) -> Splits:
-    data, (download, layout) = config.data, download_files(config)
+    data = config.data
+    download, layout = download_files(config)
+    if download.assembly:
+        return ASSEMBLIES[download.assembly](layout["train"])
     first = layout["train"][0]
     if isinstance(first, Path) and first.suffix == ".zip":
         layout = find_splits(first, config, [])
