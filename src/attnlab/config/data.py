@@ -26,6 +26,8 @@ DROPS_MERGES = When(
         LEARNS_TOKENIZER.holds(run) and run.data.tokenizer == "bpe" and wanted_by("task", "data.bpe_dropout").holds(run)
     ),
 )
+TOKENIZER_KEYS = ("data.tokenizer", "data.tokenizer_file", "data.vocab_size", "data.word_pattern", "data.lowercase")
+VOCABULARY_KEYS = (*TOKENIZER_KEYS, "data.limit_train")  # a vocabulary is learnt from the training rows
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
 
 

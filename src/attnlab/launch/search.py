@@ -8,10 +8,12 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, read_write
 
+from attnlab.config.data import VOCABULARY_KEYS
 from attnlab.config.overrides import parse
 from attnlab.config.schema import RunConfig
 from attnlab.errors import PastHydra, UserError
 from attnlab.generated import unused_name
+from attnlab.runs.stored_run import PER_TOKEN
 
 RESULTS = "optimization_results.yaml"
 # These decide the task, and so the objective. Any value of another key will do to find it.
@@ -47,13 +49,18 @@ def _set_up(config: DictConfig) -> None:
     from attnlab.launch.slurm import complete_request, is_slurm
 
     sweeper = config.hydra.sweeper
-    runs = _examples(
-        [*(f"{key}={value}" for key, value in (sweeper.params or {}).items()), *config.hydra.overrides.task]
-    )
+    arguments = [*(f"{key}={value}" for key, value in (sweeper.params or {}).items()), *config.hydra.overrides.task]
+    runs = _examples(arguments)
     metrics = {run.headline_metric: run.direction(run.headline_metric) for run in runs}
     if len(metrics) > 1:
         raise UserError(f"One search cannot compare {' with '.join(metrics)}. Give each task a search of its own.")
     ((metric, better),) = metrics.items()
+    searched = [override.get_key_element() for override in parse(arguments) if override.is_sweep_override()]
+    if metric.startswith(PER_TOKEN) and not runs[0].columns.labelled and set(searched) & set(VOCABULARY_KEYS):
+        raise UserError(
+            f"This search changes the vocabulary, so its objective, {metric}, could not be compared between its runs. "
+            "Give the tokenizer's keys one value each. To compare vocabularies, use a sweep with -m or sweep.tune."
+        )
     wanted = "minimize" if better == "lower" else "maximize"
     typed = sweeper.direction  # the plugin's default is a member of an enum
     typed = typed[0] if OmegaConf.is_list(typed) and len(typed) == 1 else typed

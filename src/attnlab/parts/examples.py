@@ -1,5 +1,6 @@
 """What the generators of the diagnostic tasks share: the lengths of each split, and keeping the splits apart."""
 
+import math
 import zlib
 from collections.abc import Callable
 from random import Random
@@ -42,7 +43,7 @@ def _check_that_it_fits(longest: Example, config: DataConfig) -> None:
     """Before the examples are made, which takes minutes if they are long."""
     lengths = [len(text.split()) if config.tokenizer == "word" else len(text) for text in longest]
     per_token = LONGEST_BPE_TOKEN if config.tokenizer == "bpe" else 1
-    limits = config.max_length, config.max_target_length or config.max_length
+    limits = config.max_length, config.max_target_length or math.inf
     if any(length > per_token * limit for length, limit in zip(lengths, limits, strict=True)):
         raise UserError(
             f"With data.length={config.length}, the examples would be cut, and then they have no correct answer. "

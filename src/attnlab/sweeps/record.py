@@ -91,7 +91,7 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
         "short_name": old.get("short_name", name) if old else short_name(grid, _fixed(grid, keys)),
         "study": grid.study_name,
         "question": grid.study.question,
-        "metric": grid.study.metric,
+        "metric": state.plan.metric,
         "command": command_line(invocation("train"), overrides if grid.study_name else ["-m", *overrides]),
         "overrides": overrides,
         "fixed": _fixed(grid, keys),

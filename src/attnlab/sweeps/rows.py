@@ -16,6 +16,7 @@ from attnlab.sweeps.grid import Cell, Grid
 from attnlab.sweeps.matching import match
 from attnlab.sweeps.plan import PlannedRow, SweepPlan, baseline_of
 from attnlab.sweeps.tuning import check_tuned_key, plan_trials
+from attnlab.sweeps.vocabularies import sweep_metric
 from attnlab.verdicts.rounds import round_ends
 from attnlab.verdicts.tuning import TUNING_SEED
 
@@ -31,12 +32,13 @@ def plan_sweep(grid: Grid, cells: list[tuple[Cell, Job]], composer: Composer) ->
     planned = len(rows)
     compared = _compared(grid, rows)
     _check(grid, rows, compared)
+    metric = sweep_metric(grid, rows, compared)
     if options.match:
         rows = _matched(grid, rows, compared, composer)
     if options.tune:
         rows = _tuned(grid, rows, composer)
     auto_seeds = tuple(range(options.max_seeds)) if grid.is_auto else ()
-    plan = SweepPlan(tuple(rows), compared, auto_seeds, options.tune, grid.study.metric, options.margin)
+    plan = SweepPlan(tuple(rows), compared, auto_seeds, options.tune, metric, options.margin)
     return plan, planned - len(rows)
 
 

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
+ACROSS_VOCABULARIES = "bits_per_byte"  # judges language models whose tokens differ
 MARGINS = {
     **dict.fromkeys(("bleu", "bleu_lowercase", "tokenized_bleu", "chrf", "rouge_1", "rouge_2", "rouge_l"), 1.0),
     **dict.fromkeys(("accuracy", "macro_f1", "token_f1", "exact_match", "strict_match"), 0.01),
     **dict.fromkeys(("loss", "perplexity"), 0.02),
-    "bits_per_byte": 0.01,
+    ACROSS_VOCABULARIES: 0.01,
 }
 SHARES = ("accuracy", "macro_f1", "token_f1", "exact_match", "strict_match")  # means of values between 0 and 1
 Z = 1.96

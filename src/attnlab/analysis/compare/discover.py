@@ -15,6 +15,7 @@ from attnlab.config.build import show
 from attnlab.errors import UserError, suggest
 from attnlab.metrics.own_metrics import add_own_metrics
 from attnlab.runs.stored_run import StoredRun
+from attnlab.verdicts.scales import ACROSS_VOCABULARIES
 
 log = logging.getLogger(__name__)
 
@@ -100,4 +101,13 @@ def _chosen_metric(every: list[StoredRun], metric: str | None) -> Metric:
         )
     tasks = {run.config["task"] for run in every if f"test_{metric}" in run.figures}
 
-    return lambda runs: metric if metric and runs[0].config["task"] in tasks else runs[0].metric
+    return lambda runs: metric if metric and runs[0].config["task"] in tasks else _own_metric(runs)
+
+
+def _own_metric(runs: list[StoredRun]) -> str:
+    """The task's headline metric, unless that is a score per token and the runs' tokens differ."""
+    finished = [run for run in runs if run.status == "finished"]
+    vocabularies = {run.data.get("vocabulary") for run in finished if run.depends_on_vocabulary(run.metric)}
+    if len(vocabularies) > 1 and all(f"test_{ACROSS_VOCABULARIES}" in run.figures for run in finished):
+        return ACROSS_VOCABULARIES
+    return runs[0].metric

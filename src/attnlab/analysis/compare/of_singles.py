@@ -20,7 +20,7 @@ def of_singles(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
     grids = {index for index, sweep in enumerate(found.sweeps) if sweep.axes or sweep.pools_code}
 
     for (key, rest), family in _families(pools(found.runs.values())).items():
-        metric = metric_of(family[0])
+        metric = metric_of([run for pool in family for run in pool])
         axes = [] if key == "code" else [key]
         rows = [make_row({key: pool[0].value(key) for key in axes}, pool, metric) for pool in family]
         name = f"{family[0][0].corpus}-{key}-{digest(sorted(map(repr, rest)), 6)}"
@@ -59,7 +59,7 @@ def _families(every: list[list[StoredRun]]) -> dict[tuple[str, frozenset[Any]], 
 def leaderboards(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
     every = [make_row({}, pool, metric_of(pool)) for pool in pools(found.runs.values())]
     for rows in grouped(every, lambda row: (row.runs[0].corpus, row.runs[0].config["task"])):
-        metric = metric_of(rows[0].runs)
+        metric = metric_of([run for row in rows for run in row.runs])
         boards: dict[tuple[Any, ...], list[Row]] = {}
         for row in sorted(rows, key=lambda row: not row.finished):
             evaluation = (row.finished or row.runs)[0].evaluation(metric)
