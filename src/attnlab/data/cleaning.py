@@ -9,7 +9,7 @@ from attnlab.config.data import DataConfig
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.answers import Unanswerable
 from attnlab.data.readers.columns import listing, plain, quote
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 from attnlab.errors import UserError, counted
 
 # What stands in a test file for a label that is not published. Each is a class like any other if training has it.
@@ -24,7 +24,7 @@ class Cleaner:
         self.labels: Counter[str] = Counter()  # of all rows, also those outside data.classes
         self.trained: set[str] | None = None  # the labels of the training split, once they are known
 
-    def examples(self, rows: Iterable[Row], name: str, held_out: bool) -> Iterator[Row]:
+    def examples(self, rows: Iterable[Fields], name: str, held_out: bool) -> Iterator[Fields]:
         """Blank lines are part of a text, and an empty text still has a class. Held-out pairs are never dropped."""
         classes = self.data.classes and {self._label(label) for label in self.data.classes}
         noted: dict[str, list[int]] = defaultdict(list)

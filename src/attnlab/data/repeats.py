@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from attnlab.data.readers.belonging import Member
 from attnlab.data.readers.columns import plain
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 
 NONE = 0  # in place of a key
 OPENING_WORDS = 128  # with the default data.max_length, a model reads no more than these
@@ -29,7 +29,7 @@ class Keys:
         self.columns = {name: array("q") for name in ("input", "opening", "group", "lines", "exchange")}
         self.earlier, self.ends = array("q"), array("q", [0])
 
-    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def watch(self, rows: Iterable[Fields]) -> Iterator[Fields]:
         for row in rows:
             self._add(row[0], row[1])
             yield row
@@ -122,7 +122,7 @@ def overlap(train: pa.Table, held_out: pa.Table) -> tuple[np.ndarray, np.ndarray
     return gives_away, is_given_away | np.isin(held_exchanges, beginnings[holds_reply])
 
 
-def copied_lines(train: Iterable[Row], held_out: Iterable[Row]) -> np.ndarray:
+def copied_lines(train: Iterable[Fields], held_out: Iterable[Fields]) -> np.ndarray:
     """A mask of the lines of a continuous text that form a copy of some held-out text."""
     # The pieces of an overlong line have no line break. They are cut anywhere, so they cannot be compared.
     held = {plain(line) for (line,) in held_out if line.endswith("\n")} | {""}

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from attnlab.config.schema import RunConfig
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 from attnlab.data.repeats import copied_lines, groups, overlap
 from attnlab.data.store import rows_of
 from attnlab.errors import UserError, counted
@@ -22,12 +22,12 @@ MAX_CARVED_ROWS = 5000
 CARVED_SHARE, CARVED_TEXT_SHARE = 0.1, 0.05
 LEAST_SHARE_LEFT = 0.1  # of the training rows, once the repeats are left out
 
-Text = Callable[[], Iterator[Row]]  # gives the lines, as often as it is called
+Text = Callable[[], Iterator[Fields]]  # gives the lines, as often as it is called
 
 
 @dataclass(frozen=True)
 class Division:
-    rows: dict[str, Iterable[Row]]  # of each split, in the order of the files
+    rows: dict[str, Iterable[Fields]]  # of each split, in the order of the files
     overlap: dict[str, int]  # how many validation and test rows the training rows still give away
     left_out: int  # training rows
 
@@ -47,7 +47,7 @@ class Examples:
     def own_keys(self) -> pa.Table:
         return self.keys.take(self.order)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Fields]:
         keep = np.zeros(len(self.table), dtype=bool)
         keep[self.order] = True
         return rows_of(self.table, keep)
@@ -169,7 +169,7 @@ def _divide_text(tables: dict[str, pa.Table], shares: dict[str, float], most: in
         texts["train"] = lambda: compress(whole(), ~repeats)
         left_out = int(repeats.sum())
 
-    def limited(split: str) -> Iterator[Row]:
+    def limited(split: str) -> Iterator[Fields]:
         return islice(texts[split](), _limit(split, config))
 
     held_out = {split: Counter(row for row in limited(split) if row[0].strip()) for split in HELD_OUT}
@@ -194,7 +194,7 @@ def _cut_text(table: pa.Table, shares: dict[str, float], most: int, exact: bool)
     return parts | {"train": partial(_characters, table, 0, stop)}
 
 
-def _characters(table: pa.Table, start: int, stop: int) -> Iterator[Row]:
+def _characters(table: pa.Table, start: int, stop: int) -> Iterator[Fields]:
     position = 0
     for (line,) in rows_of(table):
         if position >= stop:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from attnlab.data.readers.answers import OTHER_ANSWERS
 from attnlab.data.readers.columns import quote
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 from attnlab.errors import UserError
 
 BATCH_CHARACTERS = 2_000_000
@@ -25,7 +25,7 @@ def schema(width: int) -> pa.Schema:
     return pa.schema([("source", pa.string()), ("target", pa.string()), (OTHER_ANSWERS, pa.list_(pa.string()))])
 
 
-def as_table(rows: Iterable[Row], width: int) -> pa.Table:
+def as_table(rows: Iterable[Fields], width: int) -> pa.Table:
     return _without_empty_answers(pa.Table.from_batches(batches(rows, width), schema(width)))
 
 
@@ -39,8 +39,8 @@ def other_answers(table: pa.Table) -> list[list[str]]:
     return [each or [] for each in table[OTHER_ANSWERS].to_pylist()] if OTHER_ANSWERS in table.column_names else []
 
 
-def batches(rows: Iterable[Row], width: int) -> Iterator[pa.RecordBatch]:
-    waiting: list[Row] = []
+def batches(rows: Iterable[Fields], width: int) -> Iterator[pa.RecordBatch]:
+    waiting: list[Fields] = []
     characters = 0
     for row in rows:
         waiting.append(row)
@@ -52,7 +52,7 @@ def batches(rows: Iterable[Row], width: int) -> Iterator[pa.RecordBatch]:
         yield _batch(waiting, width)
 
 
-def _batch(rows: list[Row], width: int) -> pa.RecordBatch:
+def _batch(rows: list[Fields], width: int) -> pa.RecordBatch:
     columns: list[list[Any]] = [[row[column] for row in rows] for column in range(width)]
     if width == 2:
         columns.append([row[2:] or None for row in rows])
@@ -65,7 +65,7 @@ def _batch(rows: list[Row], width: int) -> pa.RecordBatch:
         ) from error
 
 
-def write_rows(path: Path, rows: Iterable[Row], width: int) -> pa.Table:
+def write_rows(path: Path, rows: Iterable[Fields], width: int) -> pa.Table:
     with path.open("wb") as file:
         with pa.ipc.new_file(file, schema(width)) as writer:
             for batch in batches(rows, width):
@@ -92,7 +92,7 @@ def release_pages() -> None:
         content.madvise(mmap.MADV_DONTNEED)
 
 
-def rows_of(table: pa.Table, keep: np.ndarray | None = None) -> Iterator[Row]:
+def rows_of(table: pa.Table, keep: np.ndarray | None = None) -> Iterator[Fields]:
     """`keep` has one truth value for each row. Without it, all rows are kept."""
     end = 0
     for batch in table.to_batches():

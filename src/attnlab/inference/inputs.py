@@ -17,7 +17,7 @@ from attnlab.data.readers.columns import known_names, plain
 from attnlab.data.readers.files import File, line_ending, open_bytes, suffix
 from attnlab.data.readers.formats import UNREADABLE, is_table
 from attnlab.data.readers.layout import find_splits
-from attnlab.data.readers.reader import Reader, Row
+from attnlab.data.readers.reader import Fields, Reader
 from attnlab.data.readers.spreadsheet import DECLARATION
 from attnlab.data.readers.tagged import is_tagged, read_tagged
 from attnlab.errors import UserError
@@ -41,7 +41,7 @@ def read_file(path: Path, encoding: str, settings: list[str], config: RunConfig)
     notes: list[str] = []
     reader = Reader(data, config.columns, notes, names_are_hints=is_hint)
 
-    def read(file: File) -> Iterator[Row]:
+    def read(file: File) -> Iterator[Fields]:
         if not is_table(file) and not typed.keys() - {"encoding"}:
             with open_bytes(file) as stream:
                 lines = read_stream(stream.read(), str(file), data.encoding)

@@ -12,11 +12,11 @@ from attnlab.data.readers.files import MAX_ROW_CHARACTERS, File, read_lines, siz
 from attnlab.data.readers.formats import UNREADABLE, WORKBOOKS, is_table
 from attnlab.data.readers.iwslt import release_language, release_split
 from attnlab.data.readers.layout import WITHOUT_LABEL, files_in, name_parts
-from attnlab.data.readers.table import Row, TableReader
+from attnlab.data.readers.table import Fields, TableReader
 from attnlab.data.readers.volume import check_row_count, with_progress
 from attnlab.errors import UserError
 
-__all__ = ["Reader", "Row"]
+__all__ = ["Fields", "Reader"]
 
 
 class Reader:
@@ -26,14 +26,14 @@ class Reader:
         self.ends_lines = False  # editors differ in whether a file's last line ends in a line break
         self.files_read: list[File] = []  # those that gave rows, without the notes that were left out
 
-    def rows(self, entries: list[File], read: Callable[[File], Iterable[Row]] | None = None) -> Iterator[Row]:
+    def rows(self, entries: list[File], read: Callable[[File], Iterable[Fields]] | None = None) -> Iterator[Fields]:
         """`read` replaces the reader of each file that is neither one side of a pair nor the text of a class."""
         return with_progress(self._rows(entries, read))
 
-    def aligned(self, source: File, target: File) -> Iterator[Row]:
+    def aligned(self, source: File, target: File) -> Iterator[Fields]:
         return with_progress(self._aligned(source, target))
 
-    def _rows(self, entries: list[File], read: Callable[[File], Iterable[Row]] | None) -> Iterator[Row]:
+    def _rows(self, entries: list[File], read: Callable[[File], Iterable[Fields]] | None) -> Iterator[Fields]:
         folders = [entry for entry in entries if entry.is_dir()]
         has_table = any(entry.is_file() and is_table(entry) for entry in entries)
         if self.wanted.labelled and len(folders) > has_table and not any(map(is_table, files_in(folders))):
@@ -72,7 +72,7 @@ class Reader:
             return chain.from_iterable(map(read or self.tables.rows, files))
         return self._text(files)
 
-    def _aligned(self, source: File, target: File) -> Iterator[Row]:
+    def _aligned(self, source: File, target: File) -> Iterator[Fields]:
         for file in (source, target):
             if suffix(file) in (*UNREADABLE, *WORKBOOKS, ".parquet", ".zip"):
                 raise UserError(
@@ -83,14 +83,14 @@ class Reader:
         self.files_read += [source, target]
         return read_aligned(source, target, self.data, self.notes)
 
-    def _text(self, files: list[File]) -> Iterator[Row]:
+    def _text(self, files: list[File]) -> Iterator[Fields]:
         check_row_count(files)
         self.files_read += files
         for file in files:
             lines = read_text(file, self.data, self.notes)
             yield from ((line,) for line in (_ended(lines, file is files[-1]) if self.ends_lines else lines))
 
-    def _classes(self, folders: list[File], entries: list[File]) -> Iterator[Row]:
+    def _classes(self, folders: list[File], entries: list[File]) -> Iterator[Fields]:
         """One folder per class, and one file per text."""
         classes = [folder for folder in folders if folder.name.lower() not in WITHOUT_LABEL]
         self._leave_out([entry for entry in entries if entry not in classes], "they are not the folder of a class")
@@ -107,7 +107,7 @@ class Reader:
                         raise too_long(str(file))
                 yield "".join(lines).strip(), folder.name
 
-    def _release(self, files: list[File]) -> Iterator[Row]:
+    def _release(self, files: list[File]) -> Iterator[Fields]:
         """IWSLT's own files, of which a split may have several for each language."""
         languages = list(dict.fromkeys(release_language(file.name) for file in files))
         keys = ("source", "target")[: self.wanted.width]
@@ -153,7 +153,7 @@ class Reader:
                 names.update(zip(map(str, group), _side_names(group), strict=True))
         return [file for file in files if self.data.source.lower() in names[str(file)].split(".")]
 
-    def _pairs(self, files: list[File]) -> Iterator[Row]:
+    def _pairs(self, files: list[File]) -> Iterator[Fields]:
         """Each folder holds a pair of aligned files, unless each side has a folder of its own."""
         groups = _by_folder(files)
         if len(groups) == len(files):

@@ -43,7 +43,7 @@ from attnlab.data.readers.instructions import (
 )
 from attnlab.errors import UserError
 
-Row = tuple[str, ...]  # (line,) for language modelling, else (source, target, further right answers...)
+Fields = tuple[str, ...]  # (line,) for language modelling, else (source, target, further right answers...)
 
 
 class TableReader:
@@ -56,7 +56,7 @@ class TableReader:
         self.is_input: dict[str, bool] = {}  # for the columns beside an instruction
         self.sparse = False  # most rows lack the columns, so the first ones cannot confirm their names
 
-    def rows(self, file: File) -> Iterator[Row]:
+    def rows(self, file: File) -> Iterator[Fields]:
         with refusing_deep_nesting(file):
             yield from self._rows(file)
 
@@ -65,7 +65,7 @@ class TableReader:
         with refusing_deep_nesting(file):
             yield from self._inputs(file)
 
-    def _rows(self, file: File) -> Iterator[Row]:
+    def _rows(self, file: File) -> Iterator[Fields]:
         sample, records = self._records(file)
         if not sample:
             return

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 from attnlab.data.readers.files import File, open_bytes
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 from attnlab.data.readers.volume import with_progress
 
-Splits = dict[str, Iterable[Row]]
+Splits = dict[str, Iterable[Fields]]
 
 TEI = "{http://www.tei-c.org/ns/1.0}"
 PARAGRAPH_CYCLE = 5000
@@ -19,7 +19,7 @@ HELD_OUT_STORIES = 10_000  # for test, and as many for validation
 
 def novels(files: list[File]) -> Splits:
     """One paragraph per line. The paragraphs are counted from 0 over all novels."""
-    splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
+    splits: dict[str, list[Fields]] = {split: [] for split in SPLITS}
     for number, paragraph in enumerate(chain.from_iterable(map(_paragraphs, files))):
         if number % PARAGRAPH_CYCLE in VALIDATION_PARAGRAPHS:
             split = "validation"
@@ -50,7 +50,7 @@ def _paragraphs(file: File) -> Iterator[str]:
             yield text
 
 
-def _stories(file: File) -> Iterator[Row]:
+def _stories(file: File) -> Iterator[Fields]:
     import pyarrow.parquet as pq
 
     with open_bytes(file) as stream:

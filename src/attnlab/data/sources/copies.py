@@ -11,7 +11,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.readers.answers import OTHER_ANSWERS
 from attnlab.data.readers.belonging import Member
 from attnlab.data.readers.layout import files_in
-from attnlab.data.readers.reader import Row
+from attnlab.data.readers.reader import Fields
 from attnlab.data.sources.assembly import Splits
 from attnlab.data.sources.locate import (
     data_root,
@@ -80,7 +80,7 @@ def _write_splits(splits: Splits, config: RunConfig, folder: Path) -> None:
                 file.write(row[0] if is_text else json.dumps(_record(names, row), ensure_ascii=False) + "\n")
 
 
-def _record(names: tuple[str, str], row: Row) -> dict[str, Any]:
+def _record(names: tuple[str, str], row: Fields) -> dict[str, Any]:
     """The further right answers and the row's passage, if there are any, go in fields of their own."""
     record: dict[str, Any] = dict(zip(names, row, strict=False))
     if row[2:]:

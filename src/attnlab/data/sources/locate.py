@@ -13,7 +13,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.readers.archives import open_archive
 from attnlab.data.readers.files import File
 from attnlab.data.readers.layout import SPLITS, Layout, files_in, find_splits
-from attnlab.data.readers.reader import Reader, Row
+from attnlab.data.readers.reader import Fields, Reader
 from attnlab.data.sources.assembly import ASSEMBLIES, Splits
 from attnlab.errors import UserError, suggest
 from attnlab.messages import invocation
@@ -206,7 +206,7 @@ def _for_languages(download: Download, config: RunConfig) -> Download:
     return replace(download, files=files, config=download.config and download.config.format(**languages))
 
 
-def _restored(rows: Iterator[Row], download: Download) -> Iterator[Row]:
+def _restored(rows: Iterator[Fields], download: Download) -> Iterator[Fields]:
     """Undoes what is peculiar to this source, so that every source and the original files give the same run."""
     if download.sparse:
         return (row if all(row) else ("", "") for row in rows)
