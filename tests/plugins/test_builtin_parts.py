@@ -54,15 +54,16 @@ def test_a_file_counts_where_it_is_used(edit, file, changed):
     assert {name for name, code in before.items() if not counted.is_current(code.files)} == changed
 
 
-def test_a_part_that_a_plugin_imports_counts_in_its_runs(plugin):
-    named = plugin('import attnlab.parts.moe\nattnlab.register("model.activation", "mish")(F.mish)')
+@pytest.mark.parametrize("line", ["import attnlab.parts.moe", "SUBLAYERS = 'attention+moe'"])
+def test_a_part_that_a_plugin_imports_or_names_counts_in_its_runs(plugin, line):
+    named = plugin(line + '\nattnlab.register("model.activation", "mish")(F.mish)')
     assert "parts/moe.py" in Code.of_run(compose_run([named, "model.activation=mish"])).files
     assert "parts/moe.py" not in Code.of_run(compose_run([named])).files
 
 
 def test_the_model_and_its_training_use_no_code_that_is_left_out_of_the_id():
     for name in counted.core_files():
-        if not name.startswith("data/"):
+        if name not in ("data/corpus.py", "data/staging.py", "data/store.py", "data/splits.py"):  # they make the text
             imported = counted._imported_files(counted._own_file(name))
             assert [file for file in imported if snapshot.is_in(file, counted.MAKING_TEXT)] == [], name
 

@@ -74,6 +74,8 @@ def script(code, *arguments, source=ROOT / "src"):
         ("raise KeyError('a')", "raise KeyError('b')", True),
         ("print(steer('a'))", "print(steer('b'))", False),
         ("def cut_notice(n):\n    return f'{n} were cut'", "def cut_notice(n):\n    return f'Cut: {n}'", True),
+        ("cause = f'{n} are equal.'", "cause = f'{n} repeat.'", True),
+        ("prompt = 'Answer this.'", "prompt = 'Answer that.'", False),
         ("torch.einsum('ij->i', x)", "torch.einsum('ij->j', x)", False),
     ],
 )

@@ -33,10 +33,10 @@ def in_new_process(function: Callable[[list[str]], Value], arguments: list[str])
         _run([sys.executable, "-u", "-c", START, str(PACKAGE.parent), str(call), str(answer)])
         if not answer.exists():
             raise UserError("The command stopped early. Its messages above say why.")
-        result = pickle.loads(answer.read_bytes())
+        result: Value | UserError = pickle.loads(answer.read_bytes())
     if isinstance(result, UserError):
         raise result
-    return result  # type: ignore[no-any-return]
+    return result
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ from attnlab.runs.records import CODE, PATCH
 from attnlab.source.counted import core_files, part_files
 from attnlab.source.reads import changed_reads, described
 from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import, sources
+from attnlab.source.user_code import quoted_words
 
 DIGITS = 6
 
@@ -39,8 +40,12 @@ class Code:
         """`earlier` are the configs of the models that it starts from or learns from."""
         used = [part for run in (config, *earlier) for part in _used_parts(run)]
         plugins = counting(used)
+        users_files = [file for plugin in plugins for file in plugin.files]
+        # A plugin can also build a part by its name, in a config of its own.
+        words = {word for file in users_files for word in quoted_words(file)}
+        used += [part for part in registry.every_part() if part.name in words]
         builtin = [part.file.relative_to(PACKAGE).as_posix() for part in used if part.is_builtin]
-        parts = part_files(builtin, [file for plugin in plugins for file in plugin.files])
+        parts = part_files(builtin, users_files)
         return cls(core_files(), parts, plugins, _patch(tuple(sources().items())))
 
     @property

@@ -29,7 +29,8 @@ def _contents(value: Any) -> list[Any]:
     if isinstance(value, type | ModuleType):
         module = value if isinstance(value, ModuleType) else sys.modules.get(value.__module__, value)
         file = getattr(module, "__file__", None)
-        if is_users(Path(file)) if file else isinstance(module, type):
+        is_own = is_users(Path(file)) if file else isinstance(module, type)
+        if is_own:
             members = [each for name, each in vars(value).items() if callable(each) or not name.startswith("__")]
             return [*members, *getattr(value, "__bases__", ())]
     return []

@@ -8,7 +8,7 @@ from attnlab.source.user_code import SourceFile, imported_names
 
 MAKING_TEXT = (  # the text is hashed itself
     *("data/readers", "data/sources"),
-    *("data/cleaning.py", "data/splits.py", "data/repeats.py", "data/leakage.py"),
+    *("data/cleaning.py", "data/repeats.py", "data/leakage.py"),
 )
 ONLY_LOOKING = ("training/self_check", "training/cards.py", "tasks/ceiling.py")  # they may refuse a run, not change it
 

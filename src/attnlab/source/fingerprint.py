@@ -19,7 +19,8 @@ SPEAKS: dict[str, int | None] = dict.fromkeys(
     ]
 )
 SPEAKS_IN_ATTNLAB = SPEAKS | {"setting": 1, "option": 1, "When": 0, "notes.append": None, "self.notes.append": None}
-MAY_SPEAK = (ast.Assert, ast.Raise, ast.Call)
+MESSAGE_VARIABLES = ("cause", "message", "notice", "advice")  # in attnlab, these hold only text for people
+MAY_SPEAK = (ast.Assert, ast.Raise, ast.Call, ast.Assign)
 
 
 @cache
@@ -70,6 +71,8 @@ def _spoken(node: ast.AST, speaks: dict[str, int | None] | None, is_raised: bool
         return []
     if isinstance(node, ast.Assert | ast.Raise):
         return [node.msg if isinstance(node, ast.Assert) else node.exc]
+    if isinstance(node, ast.Assign) and speaks is SPEAKS_IN_ATTNLAB and _dotted(node.targets[0]) in MESSAGE_VARIABLES:
+        return [node.value]
     if isinstance(node, ast.Call):
         name = _dotted(node.func).removeprefix("attnlab.")
         if name in speaks or (is_raised and name.endswith(("Error", "Exception", "Diverged"))):

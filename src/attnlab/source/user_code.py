@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from attnlab.source.fingerprint import fingerprint, parse
@@ -75,6 +76,14 @@ def changes_a_library(file: SourceFile, libraries: tuple[str, ...] = LIBRARIES) 
 def may_patch(file: SourceFile) -> bool:
     """Judged by its text, without running it."""
     return changes_a_library(file, (*LIBRARIES, "attnlab"))
+
+
+@cache
+def quoted_words(file: SourceFile) -> set[str]:
+    """The words in its strings that have no blanks, such as "attention+ffn". A docstring or a message has blanks."""
+    constants = [node.value for node in ast.walk(parse(file.content, file.path)) if isinstance(node, ast.Constant)]
+    texts = [value for value in constants if isinstance(value, str) and " " not in value]
+    return {word for text in texts for word in re.findall(r"\w+", text)}
 
 
 def imported_names(file: SourceFile) -> Iterator[str]:

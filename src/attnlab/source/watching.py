@@ -1,7 +1,6 @@
 """Noticing the files and environment variables that a plugin's code reads, also through a library."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from functools import cache, wraps
@@ -13,7 +12,7 @@ import safetensors
 
 from attnlab.source.reads import Reads
 from attnlab.source.snapshot import FrozenLoader
-from attnlab.source.user_code import SourceFile, is_users
+from attnlab.source.user_code import SourceFile, is_users, quoted_words
 
 WRITING_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
@@ -21,7 +20,6 @@ IMPORT_SYSTEM = ("importlib._bootstrap", "importlib.metadata", "zipimport")
 # These modules read for their own purposes, such as a traceback or a compiler's cache.
 HOUSEKEEPING = ("attnlab.", "linecache", "inspect", "tempfile", "torch._dynamo", "torch._inductor", "triton")
 ENVIRONMENT_MODULES = ("os", "collections.abc", "_collections_abc", "string")
-QUOTED_CAPITALS = re.compile(r"""["']([A-Z][A-Z0-9_]+)["']""")
 # They say where and how a process was started, and differ between the processes of one command.
 LAUNCH_VARIABLES = (
     *("_", "PWD", "OLDPWD", "SHLVL", "PYTHONPATH", "PYTHONIOENCODING", "RAYON_NUM_THREADS", "CUDA_VISIBLE_DEVICES"),
@@ -36,6 +34,7 @@ class PluginLoader(FrozenLoader):
 
     def __init__(self, file: SourceFile, reads: Reads) -> None:
         super().__init__(file.module, file.path, file.content)
+        self.file = file
         self.reads = reads
 
 
@@ -65,8 +64,9 @@ class _WatchedEnvironment(type(os.environ)):  # type: ignore[misc]
         """Code that goes through all variables may look for one that is not set. Its text then has the name's start."""
         loader = _asking_plugin(sys._getframe().f_back)
         if loader:
-            for start in set(QUOTED_CAPITALS.findall(loader.content.decode(errors="replace"))) - set(LAUNCH_VARIABLES):
-                loader.reads.note_variable(f"{start}*")
+            for word in quoted_words(loader.file):
+                if word.isupper() and not any(name.startswith(word) for name in LAUNCH_VARIABLES):
+                    loader.reads.note_variable(f"{word}*")
         return super().__iter__()
 
 
