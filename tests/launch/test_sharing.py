@@ -121,20 +121,19 @@ class Mine(attnlab.Positions):
     seen = 0
 
     def bias(self, q, distance):
-        self.seen += {change} * self.training
+        self.seen += self.training
         return -(1 + self.seen) * distance.abs()[None, None].float()
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("change", [0, 1])
-def test_a_users_part_is_shared_unless_it_learns_outside_its_weights(here, change):
-    (here / "mine.py").write_text(PLUGIN.format(change=change))
+def test_a_users_part_is_shared_with_the_attributes_that_it_has_learnt(here):
+    (here / "mine.py").write_text(PLUGIN)
     keys = [*NOISY, "plugins=mine.py", "model.pe=mine"]
     attnlab.train(keys)
     second = attnlab.train([*keys, *BEAM])
     assert result(second.folder) == result(attnlab.train([*keys, *BEAM, "output_dir=alone"]).folder)
-    assert bool(record(second)["trained_in"]) == (change == 0)
+    assert record(second)["trained_in"]
 
 
 @pytest.mark.slow
@@ -152,8 +151,11 @@ def test_an_edit_of_the_model_that_learns_outside_its_weights_is_not_shared(monk
         build(self)
 
     monkeypatch.setattr(Trainer, "__post_init__", edited)
-    attnlab.train(NOISY)
-    assert not record(attnlab.train([*NOISY, *BEAM]))["trained_in"] and len(steps) == 24
+    with pytest.raises(attnlab.UserError, match="saved model would differ"):
+        attnlab.train(NOISY)
+    steps.clear()
+    attnlab.train([*NOISY, "model.check=false"])
+    assert not record(attnlab.train([*NOISY, "model.check=false", *BEAM]))["trained_in"] and len(steps) == 24
 
 
 def test_siblings_wait_in_the_queue_and_leave_the_slots_to_other_jobs():

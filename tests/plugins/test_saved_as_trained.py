@@ -9,7 +9,7 @@ import torch
 import attnlab
 from attnlab.training.findings import Findings
 from attnlab.training.loop import Recorder, review, train
-from attnlab.training.weights import copy_weights
+from attnlab.training.weights import copy_weights, load_weights
 from tiny import TINY, trainer
 
 LM = ["model=decoder", "data.max_length=12", "train.batch_size=4", "optimizer.lr=0.03"]
@@ -102,15 +102,24 @@ def test_an_attribute_that_changes_is_resumed(module, outputs, code):
     assert_resumes_exactly(outputs, *module(*code))
 
 
+@pytest.mark.parametrize(("best_step", "fade"), [(2, 0), (3, 1)])
+def test_the_best_weights_come_with_the_attributes_of_their_step(module, outputs, best_step, fade):
+    init = "self.steps = self.fade = 0"
+    made = trainer(outputs, *module("x * self.fade", init, "self.steps += 1; self.fade = max(0, self.steps - 2)"))
+    for step in range(1, 6):
+        made.step()
+        made.select({"loss": abs(step - best_step)})
+    load_weights(made.model, made.chosen_weights())
+    assert made.model.decoder.layers[0].mine.sublayer.fade == fade
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("lr", [0.03, 30])
-def test_the_best_weights_come_with_the_attributes_of_their_step(module, outputs, lr):
+def test_a_loaded_model_and_a_child_run_have_the_attributes(module, outputs):
     init = "self.fade, self.noise = 0, torch.randn(16)"
     arguments = [outputs, *module("x * self.noise * self.fade", init, "self.fade += 1"), "train.eval_every=1"]
-    made = attnlab.train([*TINY, *arguments, f"optimizer.lr={lr}"])
+    made = attnlab.train([*TINY, *arguments])
     loaded = attnlab.load(made, plugins="mine.py")
     best = min(made.history.to_dict("records"), key=lambda line: line["validation_loss"])
-    assert (best["step"] < 6) == (lr == 30)
     assert made.metrics["validation"]["loss"] == best["validation_loss"]
     assert loaded.model.decoder.layers[0].mine.sublayer.fade == best["step"]
     child = trainer(*arguments, f"init_from={made.folder}", "seed=1")
