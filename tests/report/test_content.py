@@ -5,14 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 from string import Formatter
+from typing import get_args
 
 import pytest
 from omegaconf import OmegaConf
 
 from attnlab import registry
 from attnlab.cli import run
+from attnlab.report.experiments import CONCLUDED
 from attnlab.report.wording import TEMPLATES, words_in
 from attnlab.runs.composer import Composer
+from attnlab.verdicts.verdict import Word
 from tiny import ROOT
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "report.py"
@@ -259,3 +262,19 @@ def test_a_shared_training_counts_once_in_the_time_that_was_spent(report, output
     for beam in (2, 4):
         outputs.run(settings={"decode.beam": beam}, edits=times | {"trained_in": first.name})
     assert "& 3 & 3 & 10.0 & 13.0" in report()["generated/reproduction.tex"]
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "no better than a trivial predictor"), ("zh", "未学会任务")])
+def test_rows_at_chance_are_concluded_as_nothing_learnt_and_none_is_the_best(report, outputs, language, words):
+    scores = {"sin": [0.33, 0.34, 0.32], "none": [0.34, 0.33, 0.34]}
+    outputs.sweep("pe", {"model.pe": ["sin", "none"]}, scores, fixed={"task": "classification"})
+    files = report("--lang", language)
+    for name in ("generated/conclusions.tex", "generated/summary.tex"):
+        assert words in files[name] and "best" not in files[name] and "最好" not in files[name]
+    assert "schuirmann" not in files["sections/setup.tex"] and re.search("trivial|平凡", files["sections/setup.tex"])
+
+
+def test_every_verdict_of_the_conclusion_has_its_words():
+    assert {f"conclusion.{verdict}" for verdict in CONCLUDED} <= words_in("en").keys()
+    without_conclusion = {"", "baseline", "same as baseline", "not comparable", "no baseline"}
+    assert set(get_args(Word)) == {*CONCLUDED, *without_conclusion}

@@ -227,3 +227,16 @@ def test_no_path_leaves_and_the_hand_ins_commands_give_the_same_runs(report, han
     assert run("train", shlex.split(command)[2:]) == 0
     (again,) = Path("outputs").glob("runs/*/run.json")
     assert json.loads(again.read_bytes())["metrics"] == json.loads(record.read_bytes())["metrics"]
+
+
+@pytest.mark.slow
+def test_a_pdf_from_before_the_latest_runs_is_not_complete(report, outputs, handin):
+    outputs.run(edits={"config.corpus.kind": "builtin"})
+    report()
+    Path("mine.pdf").write_bytes(b"from Overleaf")
+    outputs.run(seed=1, edits={"config.corpus.kind": "builtin"})
+    for _ in range(2):
+        code, said = handin("--pdf", "mine.pdf")
+        assert code == 1 and "mine.pdf was made before" in said
+    Path("mine.pdf").write_bytes(b"compiled again")
+    assert handin("--pdf", "mine.pdf")[0] == 0

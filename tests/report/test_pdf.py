@@ -51,7 +51,7 @@ def test_every_part_compiles_and_users_text_stays_text(outputs, messages, langua
 
 @pytest.mark.slow
 def test_a_folder_of_the_first_release_keeps_its_edits_and_compiles(outputs, messages):
-    """The fixture has the prose that the first release wrote for a sweep called `pe`, and its record of that."""
+    """The fixture has the prose of a format 1 report for a sweep called `pe`, and its record of that."""
     outputs.extras = True
     outputs.sweep("pe", {"model.pe": ["sin", "none"]}, {"sin": [30, 31, 32], "none": [20, 21, 22]})
     folder = shutil.copytree(ROOT / "tests" / "fixtures" / "report_1", Path("report"))

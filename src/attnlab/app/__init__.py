@@ -1,1 +1,1 @@
-"""The chat page, and the backups that the Colab notebook makes."""
+"""The chat page."""

@@ -32,7 +32,8 @@ def _show_map(text: str, reply: Reply, device: str, side: int) -> None:
     layer = layer_column.selectbox("Layer", range(1, layers + 1), key=f"layer_{side}")
     head = head_column.selectbox("Head", range(1, heads + 1), key=f"head_{side}")
     rows = list(zip(chosen.queries, chosen.weights[layer - 1, head - 1].tolist(), strict=True))
-    if height > (size := max(1, MOST_CELLS // width)):
+    size = max(1, MOST_CELLS // width)
+    if height > size:
         parts = {f"{at + 1} to {min(at + size, height)}": rows[at : at + size] for at in range(0, height, size)}
         rows = parts[st.selectbox(f"Rows, of {height}", list(parts), key=f"rows_{side}")]
     show_html("attention.html", keys=chosen.keys, rows=rows)

@@ -64,8 +64,9 @@ def _write(reply: Reply, choice: Choice, text: str, decoding: Decoding) -> None:
     with in_use():
         reply.decoding = decoding.name(choice.predictor)
     with warnings_kept(reply.warnings):
-        for reply.prediction in _steps(choice.predictor, text, decoding):
-            place.text(reply.prediction.text)
+        for prediction in _steps(choice.predictor, text, decoding):
+            reply.prediction = prediction
+            place.text(prediction.text)
     reply.is_whole = True
 
 
@@ -88,6 +89,10 @@ def _show_details(reply: Reply) -> None:
         st.text(f"Warning: {warning}")
     if reply.error:
         st.text(f"Error: {reply.error}")
-    ending = "stopped" if not reply.is_whole else "" if reply.prediction.text.strip() else "empty output"
-    if facts := " · ".join(filter(None, [reply.decoding, ending])):
-        st.caption(facts)
+    facts = [reply.decoding] if reply.decoding else []
+    if not reply.is_whole:
+        facts.append("stopped")
+    elif not reply.prediction.text.strip():
+        facts.append("empty output")
+    if facts:
+        st.caption(" · ".join(facts))

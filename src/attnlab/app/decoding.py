@@ -27,8 +27,12 @@ class Decoding:
         decode = self.of(predictor)
         if not decode.temperature:
             return f"beam {decode.beam}" if decode.beam > 1 else "greedy"
-        limits = [f"top-k {decode.top_k}"] * bool(decode.top_k) + [f"top-p {decode.top_p:g}"] * (decode.top_p < 1)
-        return ", ".join([f"temperature {decode.temperature:g}", *limits, f"seed {self.seed}"])
+        facts = [f"temperature {decode.temperature:g}"]
+        if decode.top_k:
+            facts.append(f"top-k {decode.top_k}")
+        if decode.top_p < 1:
+            facts.append(f"top-p {decode.top_p:g}")
+        return ", ".join([*facts, f"seed {self.seed}"])
 
 
 def keep_controls() -> None:
@@ -38,11 +42,13 @@ def keep_controls() -> None:
 
 
 def choose_decoding(predictors: list[Predictor]) -> Decoding:
-    writers = [each.config for each in predictors if GENERATES.holds(each.config)]
+    writers = [predictor.config for predictor in predictors if GENERATES.holds(predictor.config)]
     if not writers:
         st.caption("There are no decoding settings, because none of the chosen runs generates text.")
         return Decoding()
-    methods = [OWN, "greedy", "top-p", *(["beam"] if all(map(ANSWERS.holds, writers)) else [])]
+    methods = [OWN, "greedy", "top-p"]
+    if all(map(ANSWERS.holds, writers)):
+        methods.append("beam")
     if st.session_state["method"] not in methods:
         st.session_state["method"] = OWN
     method = st.radio("Decoding", methods, key="method")

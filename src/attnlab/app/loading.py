@@ -24,7 +24,7 @@ def load(folder: Path, device: str) -> Predictor:
 
 def in_use() -> AbstractContextManager[object]:
     """Tabs work at the same time, unless a plugin patches attnlab: a patch holds for the whole process."""
-    return _PATCHED if any(each.counts_always for each in _plugins()) else nullcontext()
+    return _PATCHED if any(plugin.counts_always for plugin in _plugins()) else nullcontext()
 
 
 @st.cache_resource(max_entries=4, show_spinner="Loading the run")

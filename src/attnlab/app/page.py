@@ -44,7 +44,8 @@ def main() -> None:
     text = st.chat_input(PROMPTS.get(predictors[0].config.task if predictors else "", "A text"), key="input")
     if st.session_state.get("again") and history:
         text = history[-1].text
-    if not history and not text and predictors and (probes := predictors[0].config.corpus.probes):
+    probes = predictors[0].config.corpus.probes if predictors else ()
+    if probes and not history and not text:
         st.text("\n".join(["For example:", *map(predictors[0].task.as_probe, probes)]))
     for turn in history:
         show_turn(turn)

@@ -14,7 +14,8 @@ from attnlab.runs.stored_run import StoredRun, parse_run
 
 def run_labels(folders: list[Path]) -> dict[Path, str]:
     """Such as "translation on multi30k: pe=sin, seed=1". No two are equal."""
-    labels, runs = {folder: folder.name for folder in folders}, []
+    labels = {folder: folder.name for folder in folders}
+    runs = []
     for folder in folders:
         with suppress(UserError, AttributeError, KeyError, TypeError, ValueError):  # loading it will say what is wrong
             runs.append(parse_run(read_record(folder / RUN), folder))
@@ -30,8 +31,8 @@ def _differences(runs: list[StoredRun]) -> list[str]:
     variants = [
         {key: run.value(key) if run.uses(key) else UNUSED for key in keys} | {"code": run.version} for run in runs
     ]
-    differing = [key for key in variants[0] if len({each[key] for each in variants} - {UNUSED}) > 1]
-    variants = [{key: each[key] for key in differing} for each in variants]
+    differing = [key for key in variants[0] if len({variant[key] for variant in variants} - {UNUSED}) > 1]
+    variants = [{key: variant[key] for key in differing} for variant in variants]
     seeds_differ = len({run.seed for run in runs}) > 1
     return [
         ", ".join(filter(None, [name, f"seed={run.seed}" if seeds_differ else ""]))

@@ -25,7 +25,8 @@ class Choice:
 
 def choose_runs(named: str | None, output_dir: str, device: str) -> list[Choice]:
     """On offer are the run on the command line and the finished runs, the newest first."""
-    present = [*map(Path, filter(None, [named])), *(folder.resolve() for folder in finished_runs(output_dir))]
+    present = [Path(named)] if named else []
+    present += [folder.resolve() for folder in finished_runs(output_dir)]
     chosen: dict[str, Path | None] = st.session_state.setdefault("chosen", dict.fromkeys(PICKERS))
     chosen["run"] = chosen["run"] or next(iter(present), None)
     if not chosen["run"]:
@@ -34,7 +35,8 @@ def choose_runs(named: str | None, output_dir: str, device: str) -> list[Choice]
     choices = []
     for (key, title), column in zip(PICKERS.items(), st.columns(len(PICKERS)), strict=True):
         # The widget knows a run by its label, which changes when runs come and go. So `chosen` is what counts.
-        st.session_state[key] = folder = chosen[key]
+        folder = chosen[key]
+        st.session_state[key] = folder
         with column:
             st.selectbox(
                 title,

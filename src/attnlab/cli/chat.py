@@ -46,7 +46,8 @@ def main(arguments: list[str]) -> int:
     for_page += [f"--plugins={name}" for name in options.plugins]
     plugins = load_plugins(options.plugins)
     if options.run:
-        own_plugins(folder := find_run(options.run, options.output_dir), plugins)
+        folder = find_run(options.run, options.output_dir)
+        own_plugins(folder, plugins)
         for_page.append(str(open_run(folder).folder.resolve()))
     port = [f"--server.port={options.port}"] if options.port else []
     page = files("attnlab.app") / "page.py"

@@ -32,16 +32,17 @@ def main(arguments: list[str]) -> int:
     from attnlab.report.pdf import compile_pdf
     from attnlab.report.writing import write_report
 
-    folder, out = Folder.open(_report_folder(options.report)), Path(options.out).expanduser()
+    folder = Folder.open(_report_folder(options.report))
+    out = Path(options.out).expanduser()
     request = _request(folder, options.plugins)
     check_replaceable(out, folder.path)
     if options.pdf and not options.pdf.is_file():
         raise UserError(f"--pdf {options.pdf} does not exist. Correct the path.")
     report = write_report(request, folder)  # so that no number in it is older than the runs
-    print(f"Gathering {folder.path}, which covers {', '.join(each.name for each in report.comparisons)}.")
+    print(f"Gathering {folder.path}, which covers {', '.join(comparison.name for comparison in report.comparisons)}.")
     checked = gather(report, options.pdf or compile_pdf(folder.path), out)
     if options.pdf:
-        checked.advice.append(f"attnlab cannot check that {options.pdf} was compiled from the current {folder.path}.")
+        checked.advice.append(f"Check that {options.pdf} has your latest edits to {folder.path}.")
     for title, lines in (
         ("Before you hand it in, consider this:", checked.advice),
         ("You need to fix this:", checked.problems),
@@ -54,10 +55,11 @@ def main(arguments: list[str]) -> int:
 
 
 def _report_folder(typed: str | None) -> Path:
-    found = [path for name in ([typed] if typed else USUAL) if (path := Path(name).expanduser()).is_dir()]
+    paths = [Path(name).expanduser() for name in ([typed] if typed else USUAL)]
+    found = [path for path in paths if path.is_dir()]
     if not found:
         raise UserError(f"There is no report in {typed or ' or '.join(USUAL)}. Write it with `{invocation('report')}`.")
-    if found[1:]:
+    if len(found) > 1:
         raise UserError(f"There are two reports. Name the one to hand in, as in `{invocation('handin')} {USUAL[0]}`.")
     return found[0]
 
@@ -73,7 +75,8 @@ def _request(folder: "Folder", plugins: list[str]) -> "Request":
             "it keeps your edits."
         )
     request = build(Request, folder.request | {"plugins": plugins})
-    if (earlier := folder.request.get("plugins")) and not plugins:
+    earlier = folder.request.get("plugins")
+    if earlier and not plugins:
         named = " ".join(f"--plugins {shell_word(str(file))}" for file in earlier)
         raise UserError(f"The report was written with metrics of your own. Add {named}.")
     return request

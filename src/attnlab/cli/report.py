@@ -59,18 +59,20 @@ def main(arguments: list[str]) -> int:
     from attnlab.report.writing import write_report
 
     folder = Folder.open(Path(options.out or f"results/report-{options.lang}").expanduser())
-    folder.cover |= {name: value for name in COVER if (value := getattr(options, name)) is not None}
-    request = build(Request, {each.name: getattr(options, each.name) for each in fields(Request)})
+    folder.cover |= {name: getattr(options, name) for name in COVER if getattr(options, name) is not None}
+    request = build(Request, {field.name: getattr(options, field.name) for field in fields(Request)})
     report = write_report(request, folder)
     kept = report.kept
-    print(f"Reporting on {', '.join(each.name for each in report.comparisons)}.")
+    print(f"Reporting on {', '.join(comparison.name for comparison in report.comparisons)}.")
     print(f"The LaTeX project is in {folder.path}.")
     if kept:
         print(f"Kept as you edited them: {', '.join(kept)}.")
-    if stock := [name for name in STOCK if name not in kept]:
+    stock = [name for name in STOCK if name not in kept]
+    if stock:
         print(f"Stock text, which you should rewrite in your own words: {', '.join(stock)}.")
     if not folder.cover.get("author"):
         print("The cover names no author: add --author, and --student-number if you have one.")
-    if not options.no_pdf and (pdf := compile_pdf(folder.path)):
+    pdf = None if options.no_pdf else compile_pdf(folder.path)
+    if pdf:
         print(f"The report is {pdf}.")
     return 0

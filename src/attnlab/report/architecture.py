@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from attnlab import registry
 from attnlab.analysis.tables.numbers import show_number, show_share
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Words
 from attnlab.config.model import FEED_FORWARD
+from attnlab.registry import Part
+from attnlab.report.facts import builtin_part
 from attnlab.runs.parameters import by_module, stored_sizes
 from attnlab.runs.records import WEIGHTS
 from attnlab.runs.stored_run import StoredRun
 
-# For each stack, whether it is causal.
-STACKS = {"enc_dec": (False, True), "decoder": (True,), "encoder": (False,)}
 LINE, PADDING, GAP = 0.3, 0.14, 0.32  # centimetres
 
 
@@ -43,10 +42,13 @@ class Tower:
         self._space = 0
 
     def begin_layer(self, depth: int) -> None:
-        self.layer, self.depth, self._space = (len(self.boxes), 0), depth, GAP
+        self.layer = (len(self.boxes), 0)
+        self.depth = depth
+        self._space = GAP
 
     def end_layer(self) -> None:
-        self.layer, self._space = (self.layer[0], len(self.boxes) - 1), GAP / 2
+        self.layer = (self.layer[0], len(self.boxes) - 1)
+        self._space = GAP / 2
 
 
 @dataclass
@@ -57,23 +59,19 @@ class Architecture:
     @property
     def towers(self) -> list[Tower]:
         """Empty for a model that this code does not know."""
-        name, has_source = self.run.config["model.architecture"], self.run.uses("model.encoder_layers")
-        stacks = STACKS.get(name) or {"lstm": (False, True) if has_source else (True,)}.get(name, ())
-        towers = []
-        for causal in stacks:
-            tower, reads = Tower(), causal and len(stacks) == 2
-            tower.add("text", self.words["box.target" if reads else "box.source" if stacks[1:] else "box.input"])
-            tower.add("embedding", self._say("embedding"), self._positions(added=True))
-            tower.begin_layer(self._depth(causal))
-            (self._recurrent if name == "lstm" else self._layer)(tower, causal, reads)
-            towers.append(tower)
-        if towers:
-            self._head(towers[-1])
+        part = builtin_part("model.architecture", self.run.config["model.architecture"])
+        if not part:
+            return []
+        if self.run.uses("model.encoder_layers"):
+            towers = [self._tower(part, "source", causal=False), self._tower(part, "target", causal=True, reads=True)]
+        else:
+            towers = [self._tower(part, "input", causal=not part.trait("is_bidirectional"))]
+        self._head(towers[-1])
         return towers
 
     @property
     def parameters(self) -> Table | None:
-        """Older runs did not record their modules, but their weights have them. The sum must be the recorded one."""
+        """A format 1 record may lack the modules, but the weights have them. The sum must be the recorded one."""
         total = self.run.figures.get("parameters")
         modules = self.run.record.get("modules") or by_module(stored_sizes(self.run.folder / WEIGHTS))
         if not total or sum(modules.values()) != total:
@@ -87,6 +85,18 @@ class Architecture:
         ]
         return Table("modules", self.words["table.modules"], columns)
 
+    def _tower(self, part: Part, text: str, causal: bool, reads: bool = False) -> Tower:
+        """With `reads`, it attends to the other tower."""
+        tower = Tower()
+        tower.add("text", self.words[f"box.{text}"])
+        tower.add("embedding", self._say("embedding"), self._positions(added=True))
+        tower.begin_layer(self._depth(causal))
+        if part.trait("is_recurrent"):
+            self._recurrent(tower, causal, reads)
+        else:
+            self._layer(tower, causal, reads)
+        return tower
+
     def _module_name(self, name: str) -> str:
         stack, *inside = (self.words.get(f"module.{part}", part) for part in name.split("."))
         return self.words["module.within"].format(stack=stack, module=inside[0]) if inside else stack
@@ -99,29 +109,36 @@ class Architecture:
         config = self.run.config
         names = config.get("model.sublayers", f"attention+{FEED_FORWARD}").split("+")
         names = [name for name in names if config["model.ffn"] or name != FEED_FORWARD]
+        attending = [at for at, name in enumerate(names) if _attends(name)]
         for at, name in enumerate(names):
-            if name == "attention":
-                kind = "" if config["model.attention"] == "full" else self._say("kind")
+            if at in attending:
+                kind = self._say("kind") if "model.attention" in self.run.settings else ""  # unless it is the usual one
                 title = self.words["box.masked attention" if causal else "box.attention"]
                 self._wrapped(tower, "attention", title, self._say("heads"), kind, self._positions(added=False))
             elif name == FEED_FORWARD:
                 self._wrapped(tower, "sublayer", self.words["box.ffn"], self._say("widths"))
             else:
                 self._wrapped(tower, "sublayer", name)
-            if reads and at == (names.index("attention") if "attention" in names else 0):
+            if reads and at == min(attending, default=0):
                 self._wrapped(tower, "cross", self.words["box.cross"], self._say("heads"))
         tower.end_layer()
         if config["model.norm"] == "pre":
             tower.add("norm", self._norm)
 
     def _wrapped(self, tower: Tower, kind: str, *lines: str) -> None:
-        place, adds, start = self.run.config["model.norm"], self.run.config["model.residual"], len(tower.boxes)
+        place = self.run.config["model.norm"]
+        has_residual = self.run.config["model.residual"]
+        start = len(tower.boxes)
         if place == "pre":
             tower.add("norm", self._norm)
         tower.add(kind, *lines)
-        if after := [self.words["box.add"]] * adds + [self._norm] * (place == "post"):
+        after = [self.words["box.add"]] if has_residual else []
+        if place == "post":
+            after.append(self._norm)
+        if after:
             tower.add("norm", self.words["comma"].join(after))
-        tower.residuals += [(start, len(tower.boxes) - 1)] * adds
+        if has_residual:
+            tower.residuals.append((start, len(tower.boxes) - 1))
 
     def _recurrent(self, tower: Tower, causal: bool, reads: bool) -> None:
         tower.add("sublayer", self.words["box.lstm" if causal else "box.two-way lstm"])
@@ -136,9 +153,8 @@ class Architecture:
             tower.add("norm", self.words[f"box.pooling.{run.config['model.pooling']}"])
         outputs = len(run.data.get("labels") or ()) or run.data.get("vocab_size")
         is_tied = run.uses("model.tie_embeddings") and run.config["model.tie_embeddings"]
-        tower.add(
-            "head", self._say("head", outputs=show_number(outputs, "parameters")), self.words["box.tied"] * is_tied
-        )
+        tied = self.words["box.tied"] if is_tied else ""
+        tower.add("head", self._say("head", outputs=show_number(outputs, "parameters")), tied)
         tower.add("text", self.words["box.output"])
 
     def _positions(self, added: bool) -> str:
@@ -146,9 +162,9 @@ class Architecture:
         if not self.run.uses("model.pe"):
             return ""
         name = self.run.config["model.pe"]
-        part = registry.parts("model.pe").get(name)
+        part = builtin_part("model.pe", name)
         hooks = ("embed",) if added else ("rotate", "bias")
-        acts = any(map(part.overrides, hooks)) if part and part.is_builtin else added
+        acts = any(map(part.overrides, hooks)) if part else added
         return self._say("positions", scheme=self.words.get(f"model.pe={name}", name)) if acts else ""
 
     @property
@@ -161,6 +177,11 @@ class Architecture:
         named = {name: self.words.get(f"model.{name}={value}", value) for name, value in config.items()}
         vocabulary = show_number(self.run.data.get("vocab_size"), "parameters")
         return self.words[f"box.{key}"].format_map(named | {"vocabulary": vocabulary} | values)
+
+
+def _attends(sublayer: str) -> bool:
+    part = builtin_part("model.sublayers", sublayer)
+    return bool(part and part.trait("attends"))
 
 
 def _stack_order(module: str) -> int:

@@ -11,13 +11,14 @@ from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.records.private_paths import PathHider
 from attnlab.config.build import build
 from attnlab.config.schema import RunConfig
-from attnlab.data.corpus import stage_corpus
+from attnlab.data.corpus import stage_text
 from attnlab.data.readers.archives import is_archive, open_archive
 from attnlab.data.readers.files import File, suffix
 from attnlab.data.sources.copies import pack_copy
 from attnlab.data.sources.locate import folder_names, own_files_read
 from attnlab.errors import UserError
-from attnlab.files import NO_ROOM
+from attnlab.files import NO_ROOM, read_json, write_json
+from attnlab.runs.records import TOKENIZER, recorded_config
 from attnlab.runs.stored_run import StoredRun
 
 TAR_COMPRESSIONS = {".gz": "gz", ".tgz": "gz", ".bz2": "bz2", ".tbz2": "bz2", ".xz": "xz", ".txz": "xz"}
@@ -36,9 +37,11 @@ def pack_data(runs: list[StoredRun], folder: Path, hider: PathHider) -> list[Pac
     """Once for each text that the runs read. `runs` still have their paths."""
     packer = _Packer(folder, hider)
     found: list[Packed] = []
-    for run, *_ in grouped(runs, lambda run: (run.corpus, *sorted(run.data["fingerprints"].items()))):
+    for same in grouped(runs, lambda run: (run.corpus, *sorted(run.data["fingerprints"].items()))):
+        run = same[0]
         try:
-            packed = Packed(run.corpus, packer.pack(run), run.config.get("corpus.licence") or "")
+            files = packer.pack(run) | packer.pack_tokenizers(same)
+            packed = Packed(run.corpus, files, run.config.get("corpus.licence") or "")
         except UserError as error:
             if getattr(error.__cause__, "errno", None) in NO_ROOM:  # that is no fault of the data
                 raise
@@ -61,12 +64,24 @@ class _Packer:
     def pack(self, run: StoredRun) -> dict[str, str]:
         if run.config.get("corpus.kind") == "builtin":
             return {}
-        recorded = run.record["config"]
+        recorded = recorded_config(run.record)
         config = build(RunConfig, {key: recorded[key] for key in ("task", "data", "corpus", "output_dir")})
         with TemporaryDirectory(dir=self.folder.parent, ignore_cleanup_errors=True) as scratch:
             if config.corpus.kind == "file":
                 return self._own_files(run, config, Path(scratch))
             return self._download(run, config, Path(scratch))
+
+    def pack_tokenizers(self, runs: list[StoredRun]) -> dict[str, str]:
+        """Those of `data.tokenizer_file`, as the runs kept them."""
+        files = {}
+        for run in runs:
+            typed = run.config.get("data.tokenizer_file")
+            if typed:
+                name = self._name(Path(typed).expanduser().absolute())
+                self.folder.mkdir(exist_ok=True)
+                write_json(self.folder / name, read_json(run.folder / TOKENIZER))
+                files[name] = self.hider.hide(typed)
+        return files
 
     def copy_own_files(self) -> None:
         for source, name in self.names.items():
@@ -112,7 +127,7 @@ def _with_paths(config: RunConfig, paths: dict[str, Path]) -> RunConfig:
 
 
 def _check(run: StoredRun, config: RunConfig, scratch: Path) -> None:
-    read = stage_corpus(replace(config, output_dir=str(scratch))).fingerprints
+    read = stage_text(replace(config, output_dir=str(scratch))).fingerprints
     changed = [split for split, value in run.data["fingerprints"].items() if read.get(split) != value]
     if changed:
         raise UserError(

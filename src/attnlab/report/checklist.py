@@ -14,6 +14,12 @@ from attnlab.report.versions import versions
 from attnlab.report.writing import Report
 
 UNFINISHED = ("failed", "interrupted", "running", "not started", "damaged")
+WITHOUT_VERDICT = {
+    "too few seeds": "A verdict needs three seeds.",
+    "nothing learnt": "The models are no better than a trivial predictor, so train them for longer.",
+    "at the ceiling": "A limit holds the scores down. The note under the table says how to lift it.",
+    "baseline diverged": "The baseline diverged with some seeds, so lower its learning rate.",
+}
 
 
 def problems(report: Report, pdf: Path | None, data: list[Packed]) -> Iterator[str]:
@@ -23,33 +29,41 @@ def problems(report: Report, pdf: Path | None, data: list[Packed]) -> Iterator[s
             "There is no PDF, because XeLaTeX is not installed. Install it, or compile the report on Overleaf and "
             "name the result with --pdf FILE."
         )
+    elif pdf.stat().st_mtime < report.folder.revised:
+        yield f"{pdf} was made before the report's results last changed. Compile {report.folder.path} again."
     for path in sorted(report.folder.path.rglob("*.new-*")):
         yield f"A section that you edited is older than the runs. Merge {path} into it, and then delete that file."
     for comparison in report.comparisons:
-        if count := sum(row.counts[status] for row in comparison.rows for status in UNFINISHED):
+        count = sum(row.counts[status] for row in comparison.rows for status in UNFINISHED)
+        if count:
             yield f"In {comparison.name}, the number of unfinished runs is {count}. Repeat its training command."
-        if names := _judged(comparison, "sees the future"):
+        names = _judged(comparison, "sees the future")
+        if names:
             yield f"In {comparison.name}, the scores of {names} are not valid, because the model sees the future."
-    for each in data:
-        if each.problem:
-            yield f"The data of {each.corpus} is missing or wrong. {each.problem}"
+    for packed in data:
+        if packed.problem:
+            yield f"The data of {packed.corpus} is missing or wrong. {packed.problem}"
 
 
 def advice(report: Report, data: list[Packed]) -> Iterator[str]:
     runs = [run for comparison in report.comparisons for run in every_run(comparison)]
-    checkouts = [each for version in versions(runs) for each in version.checkouts]
+    checkouts = [checkout for version in versions(runs) for checkout in version.checkouts]
     if not report.folder.cover.get("author"):
         yield f"The cover names no author. Run `{invocation('report')}` again with --author."
-    if stock := [name for name in STOCK if name not in report.kept]:
+    stock = [name for name in STOCK if name not in report.kept]
+    if stock:
         yield f"These sections are still stock text, so rewrite them in your own words: {', '.join(stock)}."
     for comparison in report.comparisons:
-        if names := _judged(comparison, "too few seeds"):
-            yield f"In {comparison.name}, there is no verdict for {names}. A verdict needs three seeds."
-    if not all(each.commit for each in checkouts):
+        for verdict, remedy in WITHOUT_VERDICT.items():
+            names = _judged(comparison, verdict)
+            if names:
+                yield f"In {comparison.name}, there is no verdict for {names}. {remedy}"
+    if not all(checkout.commit for checkout in checkouts):
         yield "Some runs recorded no Git commit, so also hand in the source or wheel file that you trained them with."
-    elif any(each.is_edited for each in checkouts):
+    elif any(checkout.is_edited for checkout in checkouts):
         yield "Some runs had uncommitted edits. Edits to conf/ are not kept with a run, so commit any that you made."
-    if subsets := dict.fromkeys(run.corpus for run in runs if run.data.get("subset")):
+    subsets = dict.fromkeys(run.corpus for run in runs if run.data.get("subset"))
+    if subsets:
         yield f"Some runs used only a subset of {', '.join(subsets)}. Leave trial runs out of the report."
     _, left_out = sort_files(report.folder)
     if left_out:
@@ -58,10 +72,10 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
     for plugin in plugins(runs):
         if report.hider.hide_in_code(plugin.source) != plugin.source:
             yield f"{plugin.name} has a path in your own folders. Its copy has only the file's name, so add that file."
-    for each in data:
-        if each.files:
-            licence = f" Its licence: {each.licence}." if each.licence else ""
-            yield f"Check that you may share the data of {each.corpus} before you publish it.{licence}"
+    for packed in data:
+        if packed.files:
+            licence = f" Its licence: {packed.licence}." if packed.licence else ""
+            yield f"Check that you may share the data of {packed.corpus} before you publish it.{licence}"
 
 
 def _judged(comparison: ComparedRows, verdict: str) -> str:

@@ -112,7 +112,7 @@ def _with_tag(overrides: list[str], version: Version) -> list[str]:
 def _with_data(overrides: list[str], runs: list[StoredRun]) -> list[str]:
     """A path that came from a config file or from the environment would lead elsewhere on another machine."""
     typed = dict(override.partition("=")[::2] for override in overrides)
-    for key in ("data.path", "data.target_path", "data.root"):
+    for key in ("data.path", "data.target_path", "data.tokenizer_file", "data.root"):
         paths = distinct(run.config.get(key) for run in runs)
         is_typed = key in typed and "${" not in typed[key]
         if len(paths) == 1 and paths[0] and not is_typed:

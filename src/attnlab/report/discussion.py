@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from statistics import fmean
 
 import numpy as np
@@ -88,16 +89,22 @@ class Discussion:
             return None
         row = max(rows, key=lambda row: abs(row.judgement.shown.value) if row.judgement.shown else 0)
         metric = self.comparison.metric
-        size, usual = abs(row.difference or 0), row.baseline and row.baseline.summary(f"test_{metric}")
-        share = size / abs(usual.mean) if usual and usual.mean and not row.judgement.relative else None
-        deviations = size / usual.std if usual and usual.std and not row.judgement.relative else None
-        return Effect(row, show_difference(row.judgement, metric)[0], share, deviations)
+        shown = show_difference(row.judgement, metric)[0]
+        usual = row.baseline.summary(f"test_{metric}") if row.baseline else None
+        if not usual or row.judgement.relative:  # the difference is a share already
+            return Effect(row, shown, None, None)
+        size = abs(row.difference or 0)
+        share = size / abs(usual.mean) if usual.mean else None
+        deviations = size / usual.std if usual.std else None
+        return Effect(row, shown, share, deviations)
 
     def curve(self, row: Row) -> np.ndarray | None:
         """(2, points): the mean validation loss over seeds. None with fewer than two points, or a run without any."""
         seeds = [read_series(run.folder, self.axis, "validation_loss") for run in row.finished]
-        mean = np.array(band(seeds)[:2]) if seeds and all(each.size for each in seeds) else None
-        return mean if mean is not None and mean.shape[1] > 1 else None
+        if not seeds or not all(series.size for series in seeds):
+            return None
+        mean = np.array(band(seeds)[:2])
+        return mean if mean.shape[1] > 1 else None
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -111,39 +118,42 @@ class Discussion:
             alike = row.finished[0].evaluation("loss") == baseline.finished[0].evaluation("loss")
             if alike and ours is not None and theirs is not None:
                 x, usual = theirs[:, (theirs[0] >= ours[0, 0]) & (theirs[0] <= ours[0, -1])]
-                found += [Gap(row, (np.interp(x, *ours) - usual).tolist())] * (len(x) > 1)
+                if len(x) > 1:
+                    found.append(Gap(row, (np.interp(x, *ours) - usual).tolist()))
         return sorted(found, key=lambda gap: -abs(gap.values[-1]))
 
     @cached_property
     def courses(self) -> dict[Row, list[Course]]:
         """For the rows whose runs all have two validations or more."""
         every = {row: [_course(run, self.axis) for run in row.finished] for row in self.rows}
-        return {row: [each for each in own if each] for row, own in every.items() if all(own)}
+        return {row: list(filter(None, own)) for row, own in every.items() if all(own)}
 
     @property
     def falling(self) -> tuple[int, int]:
         """How many runs were best at their last validation, and of how many."""
         by_run = {
-            run.id: each for row, own in self.courses.items() for run, each in zip(row.finished, own, strict=True)
+            run.id: course for row, own in self.courses.items() for run, course in zip(row.finished, own, strict=True)
         }
-        return sum(each.is_falling for each in by_run.values()), len(by_run)
+        return sum(course.is_falling for course in by_run.values()), len(by_run)
 
     @cached_property
     def rises(self) -> list[Rise]:
         """The largest first."""
         found = []
         for row, own in self.courses.items():
-            lowest, at, last = (fmean(getattr(each, name) for each in own) for name in ("lowest", "lowest_at", "last"))
+            lowest = fmean(course.lowest for course in own)
+            at = fmean(course.lowest_at for course in own)
+            last = fmean(course.last for course in own)
             if last > lowest * (1 + RISE):
-                found.append(Rise(row, lowest, at, last, all(each.training_fell for each in own)))
+                found.append(Rise(row, lowest, at, last, all(course.training_fell for course in own)))
         return sorted(found, key=lambda rise: rise.lowest - rise.last)
 
     @property
     def final_losses(self) -> tuple[float, float] | None:
         """The reference's training loss and validation loss at the end."""
         own = self.courses.get(self.reference, []) if self.reference else []
-        training = [each.last_training for each in own if each.last_training is not None]
-        return (fmean(training), fmean(each.last for each in own)) if own and len(training) == len(own) else None
+        training = [course.last_training for course in own if course.last_training is not None]
+        return (fmean(training), fmean(course.last for course in own)) if own and len(training) == len(own) else None
 
     @property
     def mixes_kernels(self) -> bool:
@@ -152,9 +162,13 @@ class Discussion:
 
     def extremes(self, figure: str) -> list[tuple[Row, float]]:
         """The rows with the least and the most of a cost: one if all are equal, and none if it is not known."""
-        known = [(row, value) for row in self.rows if (value := self.comparison.figure(row, figure))]
-        ends = [choose(known, key=lambda each: each[1]) for choose in (min, max) if known]
-        return ends[:1] if ends and ends[0][1] == ends[1][1] else ends
+        costs = {row: self.comparison.figure(row, figure) for row in self.rows}
+        known = [(row, cost) for row, cost in costs.items() if cost]
+        if not known:
+            return []
+        least = min(known, key=itemgetter(1))
+        most = max(known, key=itemgetter(1))
+        return [least] if least[1] == most[1] else [least, most]
 
 
 def _course(run: StoredRun, axis: str) -> Course | None:
@@ -164,7 +178,8 @@ def _course(run: StoredRun, axis: str) -> Course | None:
     logged_at, training = read_series(run.folder, axis, "train_loss")
 
     def training_before(validation: int) -> float | None:
-        values = training[(logged_at <= x[validation]) & (logged_at > (x[validation - 1] if validation else 0))]
+        start = x[validation - 1] if validation else 0
+        values = training[(start < logged_at) & (logged_at <= x[validation])]
         return float(values.mean()) if values.size else None
 
     best = int(loss.argmin())

@@ -38,20 +38,24 @@ def project_files(
     comparisons: list[ComparedRows], request: Request, cover: dict[str, str], own_text: str, hider: PathHider
 ) -> dict[str, bytes]:
     """By path within the report's folder; all but the list of references."""
-    words, templates = words_in(request.lang), environment(request.lang)
+    words = words_in(request.lang)
+    templates = environment(request.lang)
     experiments = experiments_of(comparisons, words, request.appendix)
-    if not request.appendix and (plot := _plot_of_appendix(experiments, own_text)):
+    plot = _plot_of_appendix(experiments, own_text)
+    if plot and not request.appendix:
         log.info(f"Your text refers to the figure {plot}, so the report has its appendix.")
         experiments = experiments_of(comparisons, words, has_appendix=True)
     runs = facts.all_runs(experiments)
     finished = [run for run in runs if run.status == "finished"]
-    used, origin, code = facts.used_values(runs), facts.environment(runs), versions(runs)
+    used = facts.used_values(runs)
+    origin = facts.origin(runs)
+    code = versions(runs)
     definitions, unlisted = listings.definitions(code[0], listings.wanted(used))
     own_code = listings.plugins(runs) + listings.edits(code)
     commands = script(experiments, request.aggregate_options, words)
     mapped: set[str] = set()
-    plots = {each.key: each.plots(mapped) for each in experiments}
-    typical = [run for each in experiments if (run := each.reference_run)] + finished
+    plots = {experiment.key: experiment.plots(mapped) for experiment in experiments}
+    typical = [experiment.reference_run for experiment in experiments if experiment.reference_run] + finished
     context: dict[str, Any] = {
         "words": words,
         "cover": cover,
@@ -65,7 +69,6 @@ def project_files(
         "used": used,
         "own_schedules": facts.of_plugins("optimizer.schedule", used["optimizer.schedule"]),
         "tasks": [words.get(f"task.{task}", task) for task in used["task"]],
-        "pairs": not {"translation", "summarization"}.isdisjoint(used["task"]),
         "metrics": {name.removeprefix("test_") for run in finished for name in run.figures},
         "corpora": facts.corpora(runs),
         "data_table": facts.data_table(finished, words),
@@ -83,8 +86,12 @@ def project_files(
         "own_code": own_code,
         "unlisted": unlisted,
         "attention_forms": listings.attention_forms(finished),
-        "literature": {each.key: literature.findings(each.comparison, request.lang) for each in experiments},
-        "published_order": {each.key: literature.published_order(each.comparison) for each in experiments},
+        "literature": {
+            experiment.key: literature.findings(experiment.comparison, request.lang) for experiment in experiments
+        },
+        "published_order": {
+            experiment.key: literature.published_order(experiment.comparison) for experiment in experiments
+        },
         "levels": {"seeds": ENOUGH_SEEDS, "first": FIRST_LOOK, "later": LATER_LOOK},
         "methods": facts.methods(comparisons),
     }
@@ -96,9 +103,9 @@ def project_files(
     for name, patch in commands.patches.items():
         texts[f"generated/{name}"] = hider.hide_in_code(patch)
     texts |= {"generated/tree.txt": listings.tree() + "\n", COMMANDS: commands.text}
-    has_chinese = any(CHINESE.search(each) for each in [*texts.values(), *cover.values()])
+    has_chinese = any(map(CHINESE.search, [*texts.values(), *cover.values()]))
     texts["generated/cover.tex"] = templates.get_template("generated/cover.tex").render(context, chinese=has_chinese)
-    figures = {f"figures/{key}-{plot.name}.pdf": plot.files["pdf"] for key, each in plots.items() for plot in each}
+    figures = {f"figures/{key}-{plot.name}.pdf": plot.files["pdf"] for key, drawn in plots.items() for plot in drawn}
     return {name: text.encode(errors="backslashreplace") for name, text in texts.items()} | figures
 
 
@@ -107,15 +114,15 @@ def references(files: dict[str, bytes]) -> dict[str, bytes]:
     works = tomllib.loads((TEMPLATES / "references.toml").read_text(encoding="utf-8"))
     text = b"".join(content for name, content in files.items() if name.endswith(".tex")).decode(errors="replace")
     cited = re.findall(r"\\cite(?:\[[^]]*\])?\{([^}]*)\}", text)
-    keys = facts.distinct(key.strip() for each in cited for key in each.split(","))
+    keys = facts.distinct(key.strip() for listed in cited for key in listed.split(","))
     items = [f"\\bibitem{{{key}}} {works[key]}\n" for key in keys if key in works]
     return {"generated/references.tex": "".join(items).encode()}
 
 
 def _plot_of_appendix(experiments: list[Experiment], own_text: str) -> str | None:
     """One that the user's text refers to, or includes."""
-    for each in experiments:
-        for name in re.findall(rf"(?:fig:|figures/){each.key}-([\w-]+)", own_text):
-            if not each.is_in_main_text(name):
-                return f"{each.key}-{name}"
+    for experiment in experiments:
+        for name in re.findall(rf"(?:fig:|figures/){experiment.key}-([\w-]+)", own_text):
+            if not experiment.is_in_main_text(name):
+                return f"{experiment.key}-{name}"
     return None

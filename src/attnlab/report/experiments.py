@@ -22,9 +22,10 @@ from attnlab.report.wording import from_study
 from attnlab.runs.stored_run import StoredRun
 
 CONCLUDED = (
-    *("sees the future", "better", "worse", "equivalent"),
-    *("nothing learnt", "unclear", "too few seeds", "diverged"),
+    *("sees the future", "better", "worse", "equivalent", "nothing learnt", "at the ceiling"),
+    *("unclear", "too few seeds", "diverged", "baseline diverged"),
 )
+HEADLINES = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
 MOST_COLUMNS = 9
 MOST_FINDINGS = 8  # with more, the main text groups the variants by verdict
 MAIN_FIGURES = ("test_perplexity", "test_chrf", "test_macro_f1", "parameters", *TIMES)
@@ -34,20 +35,22 @@ SHAPE_ATTENTION = {"model.pe", "model.attention", "model.heads", "model.scale_sc
 
 def choose(comparisons: list[ComparedRows], names: tuple[str, ...]) -> list[ComparedRows]:
     """Those named, else all. A leaderboard then counts only if it has a finished run that no other table shows."""
-    comparisons = [each for each in comparisons if each.runs]  # a sweep that is still tuning has nothing to report
-    chosen = list(dict.fromkeys(each for name in names for each in named(comparisons, name)))
-    if not names:
-        chosen = [each for each in comparisons if each.kind != "leaderboard"]
-        shown = {run.id for each in chosen for run in every_run(each)}
-        boards = [each for each in comparisons if each.kind == "leaderboard"]
-        chosen += [each for each in boards if any(run.id not in shown for row in each.rows for run in row.finished)]
-    if not any(row.finished for each in chosen for row in each.rows):
+    started = [comparison for comparison in comparisons if comparison.runs]  # a sweep may still be tuning
+    if names:
+        chosen = list(dict.fromkeys(comparison for name in names for comparison in named(started, name)))
+    else:
+        chosen = [comparison for comparison in started if comparison.kind != "leaderboard"]
+        shown = {run.id for comparison in chosen for run in every_run(comparison)}
+        boards = [comparison for comparison in started if comparison.kind == "leaderboard"]
+        chosen += [board for board in boards if any(run.id not in shown for row in board.rows for run in row.finished)]
+    if not any(row.finished for comparison in chosen for row in comparison.rows):
         raise UserError("No run has finished, so there is nothing to report. Repeat the training command to resume it.")
     return chosen
 
 
 def experiments_of(comparisons: list[ComparedRows], words: Words, has_appendix: bool) -> list["Experiment"]:
-    found, seen = [], set[tuple[str, str]]()
+    found = []
+    seen: set[tuple[str, str]] = set()
     for comparison in comparisons:
         data = {(run.corpus, run.config["task"]) for run in comparison.runs if run.status == "finished"}
         found.append(Experiment(comparison, words, not data <= seen, has_appendix))
@@ -70,7 +73,8 @@ class Experiment:
     @property
     def key(self) -> str:
         """For files and labels: plain ASCII, and the same whatever else the report covers."""
-        name, sweep = self.comparison.name, self.comparison.sweep
+        name = self.comparison.name
+        sweep = self.comparison.sweep
         if sweep and name.startswith(sweep.name):  # the user's own files in a report's folder have this key
             name = sweep.short_name + name.removeprefix(sweep.name)
         return "-".join([*re.findall(r"[a-z0-9]+", name.lower())[:6], digest(name, 6)])
@@ -116,19 +120,10 @@ class Experiment:
     @property
     def conclusions(self) -> list[str]:
         """The best variant, then the variants by verdict, each with its difference from the baseline."""
-        headlines = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
-        said = [each for each in findings.findings(self.comparison) if each.key in headlines]
-        for verdict in (
-            "sees the future",
-            "better",
-            "worse",
-            "equivalent",
-            "nothing learnt",
-            "unclear",
-            "too few seeds",
-            "diverged",
-        ):
-            if names := [self.with_difference(row) for row in self.comparison.rows if row.verdict == verdict]:
+        said = [finding for finding in findings.findings(self.comparison) if finding.key in HEADLINES]
+        for verdict in CONCLUDED:
+            names = [self.with_difference(row) for row in self.comparison.rows if row.verdict == verdict]
+            if names:
                 said.append(Message(f"conclusion.{verdict}", {"variants": self.words["separator"].join(names)}))
         return self._say(said)
 
@@ -139,10 +134,10 @@ class Experiment:
     @property
     def notes(self) -> list[str]:
         """The time to equal loss is a column of the appendix."""
-        said = [each for each in notes(self.comparison) if self.has_appendix or each.key != "note.equal loss"]
-        for each in said:
-            if each.key == "note.published":
-                each.values["note"] = from_study(each.values["note"], self.words)
+        said = [note for note in notes(self.comparison) if self.has_appendix or note.key != "note.equal loss"]
+        for note in said:
+            if note.key == "note.published":
+                note.values["note"] = from_study(note.values["note"], self.words)
         return self._say(said)
 
     @property
@@ -154,13 +149,15 @@ class Experiment:
         """For the main text, with only the chief columns of the details."""
         validation = (name for run in self.runs for name in run.figures if name.startswith(("best_", "final_")))
         headers = {figure_name(name, self.words) for name in (*MAIN_FIGURES, *validation)}
-        return [
-            replace(table, columns=[each for each in table.columns if not each.numeric or each.header in headers])
-            if table.name == "details"
-            else table
-            for table in self._every_table
-            if not self._is_too_long(table)
-        ]
+        shown = []
+        for table in self._every_table:
+            if self._is_too_long(table):
+                continue
+            if table.name == "details":
+                chief = [column for column in table.columns if not column.numeric or column.header in headers]
+                table = replace(table, columns=chief)
+            shown.append(table)
+        return shown
 
     @cached_property
     def appendix_tables(self) -> list[Table]:
@@ -175,8 +172,11 @@ class Experiment:
         """The plots that the main text has room for."""
         varied = differing_settings(self._illustrated.rows)
         kinds = ["differences", "curves", "sensitivity", "heatmap", "context", "lengths", "logged"]
-        kinds += ["confusion"] * self.is_first
-        return (*kinds, *["optimization"] * (self.is_first or any(key.startswith("optimizer.") for key in varied)))
+        if self.is_first:
+            kinds.append("confusion")
+        if self.is_first or any(key.startswith("optimizer.") for key in varied):
+            kinds.append("optimization")
+        return tuple(kinds)
 
     def is_in_main_text(self, plot_name: str) -> bool:
         """Of the attention maps, one: the best variant's cross-attention, or else its only kind."""
@@ -188,37 +188,44 @@ class Experiment:
 
     def plots(self, mapped: set[str]) -> list[Plot]:
         """Those worth their space on paper. `mapped` collects the runs whose attention the report has shown."""
-        comparison, varied, kinds = self._illustrated, differing_settings(self._illustrated.rows), self.main_kinds
-        if self.has_appendix:
-            sizes = [size for row in comparison.rows if (size := row.mean("parameters"))]
-            useful = {"comparison": len(comparison.rows) > 1, "cost": bool(sizes and max(sizes) > 1.2 * min(sizes))}
-            kinds += tuple(kind for kind in APPENDIX_KINDS if useful.get(kind, True))
-        drawn = plots(comparison, self.words, ("pdf",), tuple(dict.fromkeys(kinds)))
-        if not (self.is_first or self.has_appendix):
-            return drawn
+        kinds = self.main_kinds + self._appendix_kinds()
+        drawn = plots(self._illustrated, self.words, ("pdf",), tuple(dict.fromkeys(kinds)))
+        if self.is_first or self.has_appendix:
+            return drawn + self._attention_maps(mapped)
+        return drawn
 
-        # The best variant, and for contrast the worst where the variants differ in how they attend.
+    def _appendix_kinds(self) -> tuple[str, ...]:
+        if not self.has_appendix:
+            return ()
+        rows = self._illustrated.rows
+        sizes = list(filter(None, (row.mean("parameters") for row in rows)))
+        useful = {"comparison": len(rows) > 1, "cost": bool(sizes) and max(sizes) > 1.2 * min(sizes)}
+        return tuple(kind for kind in APPENDIX_KINDS if useful.get(kind, True))
+
+    def _attention_maps(self, mapped: set[str]) -> list[Plot]:
+        """Of the best variant, and for contrast of the worst where the variants differ in how they attend."""
+        comparison = self._illustrated
         ranking = comparison.rankings[0] if comparison.rankings else []
-        ends = dict.fromkeys(
-            ranking[:1] + ranking[-1:] * (self.has_appendix and not SHAPE_ATTENTION.isdisjoint(varied))
-        )
+        ends = ranking[:1]
+        if self.has_appendix and len(ranking) > 1 and SHAPE_ATTENTION.intersection(differing_settings(comparison.rows)):
+            ends.append(ranking[-1])
         rows = [row for row in ends if row.finished[0].id not in mapped]
         mapped.update(row.finished[0].id for row in rows)
         maps = plots(replace(comparison, rows=rows), self.words, ("pdf",), ("attention",))
-        has_cross = {plot.name.removesuffix("cross") + "decoder" for plot in maps if plot.name.endswith("cross")}
-        maps = [plot for plot in maps if plot.name not in has_cross]
-        return drawn + [plot for plot in maps if self.has_appendix or self.is_in_main_text(plot.name)]
+        # Where there is cross-attention, it says more than the decoder's self-attention.
+        needless = {plot.name.removesuffix("cross") + "decoder" for plot in maps if plot.name.endswith("cross")}
+        maps = [plot for plot in maps if plot.name not in needless]
+        return [plot for plot in maps if self.has_appendix or self.is_in_main_text(plot.name)]
 
     @cached_property
     def _every_table(self) -> list[Table]:
         """The columns `variant` and `code` are headed by words, which have translations; the others by keys."""
         headers = {name: self.words[name] for name in ("variant", "code")}
-        return [
-            replace(
-                table, columns=[replace(each, header=headers.get(each.header, each.header)) for each in table.columns]
-            )
-            for table in tables(self.comparison, self.words)
-        ]
+        translated = []
+        for table in tables(self.comparison, self.words):
+            columns = [replace(column, header=headers.get(column.header, column.header)) for column in table.columns]
+            translated.append(replace(table, columns=columns))
+        return translated
 
     def _is_too_long(self, table: Table) -> bool:
         return table.name in ("details", "published") and len(table.rows) > 2 * MOST_FINDINGS
@@ -233,13 +240,14 @@ class Experiment:
         return whole
 
     def _say(self, messages: list[Message]) -> list[str]:
-        return [each.say(self.words) for each in messages]
+        return [message.say(self.words) for message in messages]
 
 
 def _narrowed(table: Table) -> list[Table]:
     """A wide table of details becomes two, as shrinking it to the page would make it illegible."""
     if table.name != "details" or len(table.columns) <= MOST_COLUMNS:
         return [table]
-    labels, numbers = ([each for each in table.columns if each.numeric == wanted] for wanted in (False, True))
+    labels = [column for column in table.columns if not column.numeric]
+    numbers = [column for column in table.columns if column.numeric]
     half = len(numbers) // 2
     return [replace(table, columns=labels + part) for part in (numbers[:half], numbers[half:])]

@@ -19,6 +19,7 @@ from attnlab.verdicts.tuning import MOST_VALUES
 
 SPLITS = ("train", "validation", "test")
 EXPERIMENTS_A_TABLE = 4
+WITHHELD = ("nothing learnt", "at the ceiling", "baseline diverged")
 
 
 def used_values(runs: list[StoredRun]) -> dict[str, list[Any]]:
@@ -35,14 +36,19 @@ def _effective_keys(run: StoredRun) -> list[str]:
     return [key for key in dict.fromkeys([*keys, *run.settings]) if run.uses(key)]
 
 
+def builtin_part(key: str, name: str) -> registry.Part | None:
+    part = registry.parts(key).get(name)
+    return part if part and part.is_builtin else None
+
+
 def of_plugins(key: str, values: list[str]) -> list[str]:
     """The values of a key that are not built in."""
-    return [name for name in values if not ((part := registry.parts(key).get(name)) and part.is_builtin)]
+    return [name for name in values if not builtin_part(key, name)]
 
 
 def hyperparameters(experiments: list[Experiment], words: Words) -> list[Table]:
     """The settings that all experiments share, in two pairs of columns; then the others, a column an experiment."""
-    every = [used_values(each.runs) for each in experiments]
+    every = [used_values(experiment.runs) for experiment in experiments]
     keys = dict.fromkeys([*RULES, *(key for used in every for key in used)])
     cells = {
         key: [" / ".join(map(show, used[key])) for used in every]
@@ -55,34 +61,31 @@ def hyperparameters(experiments: list[Experiment], words: Words) -> list[Table]:
     found = [_table("shared", words, ["setting", "value"] * 2, lines)]
     for start in range(0, len(experiments), EXPERIMENTS_A_TABLE):
         numbers = range(start, min(start + EXPERIMENTS_A_TABLE, len(experiments)))
-        if own := [key for key, line in cells.items() if key not in dict(shared) and any(line[at] for at in numbers)]:
+        own = [key for key, line in cells.items() if key not in dict(shared) and any(line[at] for at in numbers)]
+        if own:
             columns = [Column(_name(at, words), [cells[key][at] or "–" for key in own]) for at in numbers]
             found.append(Table("own", words["table.own"], [Column(words["setting"], own), *columns]))
     return found
 
 
 def corpora(runs: list[StoredRun]) -> list[dict[str, Any]]:
-    found = []
-    for same in grouped(runs, lambda run: run.corpus):
-        run, config = same[-1], same[-1].config
-        is_named = config.get("corpus.kind") in ("builtin", "catalogued")
-        found.append(
-            {key: config.get(f"corpus.{key}") or "" for key in ("url", "licence", "citation")}
-            | {flag: any(each.data.get(flag) for each in same) for flag in ("synthetic", "subset")}
-            | {
-                "name": run.corpus,
-                "title": config.get("corpus.title") if is_named else "",
-                "tasks": distinct(each.config["task"] for each in same),
-                "directions": distinct(
-                    (each.config.get("data.source"), each.config.get("data.target"))
-                    for each in same
-                    if each.config["task"] == "translation" and is_named and each.config.get("data.source")
-                ),
-                "labels": distinct(label for each in same for label in each.data.get("labels") or []),
-                "overlap": max((each.data.get("overlap") or {}).get("test", 0) for each in same),
-            }
-        )
-    return found
+    return [_corpus(same) for same in grouped(runs, lambda run: run.corpus)]
+
+
+def _corpus(runs: list[StoredRun]) -> dict[str, Any]:
+    config = runs[-1].config
+    is_named = config.get("corpus.kind") in ("builtin", "catalogued")
+    translating = [run for run in runs if run.config.get("corpus.languages") and run.uses("model.encoder_layers")]
+    return {
+        "name": runs[-1].corpus,
+        "title": config.get("corpus.title") if is_named else "",
+        **{key: config.get(f"corpus.{key}") or "" for key in ("url", "licence", "citation")},
+        **{flag: any(run.data.get(flag) for run in runs) for flag in ("synthetic", "subset")},
+        "tasks": distinct(run.config["task"] for run in runs),
+        "directions": distinct((run.config["data.source"], run.config["data.target"]) for run in translating),
+        "labels": distinct(label for run in runs for label in run.data.get("labels") or []),
+        "overlap": max((run.data.get("overlap") or {}).get("test", 0) for run in runs),
+    }
 
 
 def data_table(runs: list[StoredRun], words: Words) -> Table:
@@ -102,28 +105,30 @@ def data_table(runs: list[StoredRun], words: Words) -> Table:
 
 def time_table(experiments: list[Experiment], words: Words) -> Table:
     def line(name: str, runs: list[StoredRun]) -> tuple[str, ...]:
-        training, total = (sum(run.figures.get(key) or 0 for run in runs) for key in ("train_seconds", "total_seconds"))
+        besides = sum((run.figures["total_seconds"] or 0) - (run.figures["train_seconds"] or 0) for run in runs)
         # Runs that share a training each give its time, which was spent only once.
-        once = sum({run.record.get("trained_in") or run.id: run.figures["train_seconds"] or 0 for run in runs}.values())
-        sums = once / 60, (total - training + once) / 60
+        trainings = {run.record.get("trained_in") or run.id: run.figures["train_seconds"] or 0 for run in runs}
+        training = sum(trainings.values())
+        minutes = [show_number(seconds / 60, "seconds") for seconds in (training, training + besides)]
         seeds = ", ".join(map(str, sorted({run.seed for run in runs})))
         finished = sum(run.status == "finished" for run in runs)
-        return name, seeds, _whole(len(runs)), _whole(finished), *(show_number(each, "seconds") for each in sums)
+        return name, seeds, _whole(len(runs)), _whole(finished), *minutes
 
-    lines = [line(_name(at, words), each.runs_with_tuning) for at, each in enumerate(experiments)]
-    every = {run.id: run for each in experiments for run in each.runs_with_tuning}
-    lines += [line(words["all"], list(every.values()))] * (len(experiments) > 1)
+    lines = [line(_name(at, words), experiment.runs_with_tuning) for at, experiment in enumerate(experiments)]
+    if len(experiments) > 1:
+        every = {run.id: run for experiment in experiments for run in experiment.runs_with_tuning}
+        lines.append(line(words["all"], list(every.values())))
     headers = ["experiments", "seeds", "runs", "finished", "train_minutes", "total_minutes"]
     return _table("time", words, headers, lines, texts=2)
 
 
-def environment(runs: list[StoredRun]) -> dict[str, Any]:
+def origin(runs: list[StoredRun]) -> dict[str, Any]:
     records = [run.record.get("environment") or {} for run in runs]
     facts: dict[str, Any] = {
-        key: distinct(each[key] for each in records if each.get(key))
+        key: distinct(record[key] for record in records if record.get(key))
         for key in ("platform", "commit", "edited", "repository")
     }
-    versions = (f"{name} {version}" for each in records for name, version in (each.get("versions") or {}).items())
+    versions = (f"{name} {version}" for record in records for name, version in (record.get("versions") or {}).items())
     return facts | {"versions": sorted(distinct(versions)), "machines": distinct(run.machine for run in runs)}
 
 
@@ -133,26 +138,27 @@ def repository(cover: dict[str, str], origin: dict[str, Any]) -> str:
 
 def seed_counts(experiments: list[Experiment]) -> tuple[int, int, int]:
     """How many variants finished, and the fewest and the most seeds that one of them has."""
-    seeds = list({row.ids: row.n for each in experiments for row in each.comparison.rows if row.n}.values())
+    seeds = list({row.ids: row.n for experiment in experiments for row in experiment.comparison.rows if row.n}.values())
     return len(seeds), min(seeds), max(seeds)
 
 
 def methods(comparisons: list[ComparedRows]) -> dict[str, Any]:
     """Which ways of judging, tuning and matching the report must describe."""
-    sweeps = [each.sweep for each in comparisons if each.sweep and each.kind == "sweep"]
-    ends = round_ends(max((each.max_seeds or 0 for each in comparisons), default=0))
+    sweeps = [comparison.sweep for comparison in comparisons if comparison.sweep and comparison.kind == "sweep"]
+    ends = round_ends(max((comparison.max_seeds or 0 for comparison in comparisons), default=0))
     return {
-        "listed": not all(each.max_seeds for each in comparisons),
+        "listed": not all(comparison.max_seeds for comparison in comparisons),
         "rounds": [str(seeds) for seeds in ends],
         "levels": [str(LEVELS[seeds]) for seeds in ends],
         "tuned": distinct(sweep.tune for sweep in sweeps if sweep.tune),
         "most_values": MOST_VALUES,
+        "withheld": any(row.verdict in WITHHELD for comparison in comparisons for row in comparison.rows),
         "matched": any(sweep.match for sweep in sweeps),
     }
 
 
 def all_runs(experiments: list[Experiment]) -> list[StoredRun]:
-    return list({run.id: run for each in experiments for run in each.runs}.values())
+    return list({run.id: run for experiment in experiments for run in experiment.runs}.values())
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:

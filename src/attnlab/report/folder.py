@@ -12,6 +12,7 @@ from attnlab.generated import Generated, sum_of, unused_name
 log = logging.getLogger(__name__)
 
 RECORD = ".report.json"
+RESULTS = "generated/results.tex"
 REFRESHED = ("generated/", "figures/")
 
 
@@ -20,6 +21,7 @@ class Folder:
     generated: Generated
     cover: dict[str, str] = field(default_factory=dict)
     request: dict[str, Any] = field(default_factory=dict)  # the options that it was last written with
+    revised: float = 0.0  # when its results last changed, as a file's time; a PDF that is older has old numbers
 
     @property
     def path(self) -> Path:
@@ -33,7 +35,10 @@ class Folder:
             return cls(Generated(path))
         try:
             record = read_json(path / RECORD)
-            return cls(Generated(path, dict(record["written"])), dict(record["cover"]), dict(record.get("request", {})))
+            generated = Generated(path, dict(record["written"]))
+            return cls(
+                generated, dict(record["cover"]), dict(record.get("request", {})), float(record.get("revised", 0))
+            )
         except (UserError, KeyError, TypeError, ValueError) as error:
             raise UserError(
                 f"{path / RECORD} is damaged, so it is not known which files you have edited. "
@@ -59,6 +64,7 @@ class Folder:
         self.generated.remove_all_but(files)
         prose = [name for name in files if not name.startswith(REFRESHED)]
         kept = [name for name in prose if self.generated.is_edited(name, files[name])]
+        earlier_results = self.generated.sums.get(RESULTS)
         try:
             for name, content in files.items():
                 if name in kept:
@@ -66,6 +72,8 @@ class Folder:
                 else:
                     self.generated.write(name, content)
         finally:  # or the files that were written before an error would look edited
+            if earlier_results and earlier_results != self.generated.sums[RESULTS]:
+                self.revised = (self.path / RESULTS).stat().st_mtime
             self._record()
         return kept
 
@@ -81,4 +89,5 @@ class Folder:
         return [path.relative_to(self.path).as_posix() for path in sorted(self.path.glob(pattern))]
 
     def _record(self) -> None:
-        write_json(self.path / RECORD, {"cover": self.cover, "written": self.generated.sums, "request": self.request})
+        record = {"cover": self.cover, "written": self.generated.sums, "request": self.request, "revised": self.revised}
+        write_json(self.path / RECORD, record)

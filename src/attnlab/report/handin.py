@@ -151,7 +151,7 @@ def _readme(report: Report, pdf: Path | None, data: list[Packed]) -> str:
     experiments = experiments_of(report.comparisons, words, has_appendix=False)
     commands = (report.folder.path / COMMANDS).read_text(encoding="utf-8")
     runs = facts.all_runs(experiments)
-    origin = facts.environment(runs)
+    origin = facts.origin(runs)
     return (
         environment(report.request.lang, escape=escape_markdown)
         .get_template("handin.md")

@@ -18,8 +18,16 @@ log = logging.getLogger(__name__)
 
 HOOKS = ("embed", "rotate", "bias", "sees", "attend")
 MOST_PARTS = 3  # position schemes, kinds of attention, further sublayers and switches in the main text
-MODELS = {"enc_dec": "EncoderDecoder", "decoder": "Decoder", "encoder": "Encoder", "lstm": "RecurrentLanguageModel"}
-FORMERLY = {"LinearAttention": [("model/variants.py", "Linear")]}  # in the first release
+# Beside a part's own class, what else a reader needs, and whether that can wait for the appendix.
+COMPANIONS = {
+    "model.architecture=enc_dec": {"EncoderDecoder": False},
+    "model.architecture=decoder": {"Decoder": False},
+    "model.architecture=encoder": {"Encoder": False},
+    "model.architecture=lstm": {"RecurrentLanguageModel": True},
+    "model.pe=sin": {"angles": True},
+    "model.pe=rope": {"angles": True},
+}
+FORMERLY = {"LinearAttention": [("model/variants.py", "Linear")]}  # in the code of some format 1 runs
 
 
 @dataclass(frozen=True)
@@ -37,28 +45,32 @@ class Listing:
 
 def wanted(used: dict[str, list[Any]]) -> dict[str, bool]:
     """The definitions behind the variants that the runs used, and whether each can wait for the appendix."""
-    architectures = used["model.architecture"]
     names: dict[str, bool] = {}
-    if used["model.pe"]:
-        names |= {"attention": False, "visible": False, "MultiHead": False, "SelfAttention": False}
-        names |= {"CrossAttention": False} if "enc_dec" in architectures else {}
-        names |= {"FeedForward": False} if used["model.d_ff"] else {}
-        names |= {"Residual": False, "Layer": False, "Stack": False}
-    names |= {MODELS[name]: name == "lstm" and bool(used["model.pe"]) for name in architectures if name in MODELS}
-    names |= {"angles": True} if {"sin", "rope"} & set(used["model.pe"]) else {}
-    parts = [
-        part.description.name
-        for key in ("model.pe", "model.attention")
-        for name, part in registry.parts(key).items()
-        if name in used[key] and part.is_builtin and any(map(part.overrides, HOOKS))
-    ]
-    added = set("+".join(used["model.sublayers"]).split("+")) - {"attention", FEED_FORWARD}
-    sublayers = registry.parts("model.sublayers").items()
-    parts += [part.description.name for name, part in sublayers if name in added and part.is_builtin]
-    parts += [
-        part.description.name for name, part in registry.parts("model.switch").items() if any(used[f"model.{name}"])
-    ]
-    return names | {name: at >= MOST_PARTS for at, name in enumerate(parts)}
+    has_transformer = bool(used["model.pe"])
+    if has_transformer:
+        names |= dict.fromkeys(("attention", "visible", "MultiHead", "SelfAttention"), False)
+        if any(part.trait("has_source") for part in _builtin_parts(used, "model.architecture")):
+            names["CrossAttention"] = False
+        if used["model.d_ff"]:
+            names["FeedForward"] = False
+        names |= dict.fromkeys(("Residual", "Layer", "Stack"), False)
+    for key in ("model.architecture", "model.pe"):
+        for value in used[key]:
+            for name, can_wait in COMPANIONS.get(f"{key}={value}", {}).items():
+                names[name] = can_wait and has_transformer  # else the main text would have no listing
+
+    varying = _builtin_parts(used, "model.pe") + _builtin_parts(used, "model.attention")
+    parts = [part for part in varying if any(map(part.overrides, HOOKS))]
+    sublayers = _builtin_parts(used, "model.sublayers")
+    parts += [part for part in sublayers if part.name != FEED_FORWARD and not part.trait("attends")]
+    parts += [part for name, part in registry.parts("model.switch").items() if any(used[f"model.{name}"])]
+    return names | {part.description.name: at >= MOST_PARTS for at, part in enumerate(parts)}
+
+
+def _builtin_parts(used: dict[str, list[Any]], key: str) -> list[registry.Part]:
+    """In the order of the registry. A value may join several, as in `attention+ffn`."""
+    names = "+".join(used[key]).split("+")
+    return [part for name, part in registry.parts(key).items() if name in names and part.is_builtin]
 
 
 def definitions(version: Version, names: dict[str, bool]) -> tuple[list[Listing], list[str]]:
@@ -67,10 +79,12 @@ def definitions(version: Version, names: dict[str, bool]) -> tuple[list[Listing]
     found = {}
     for name, in_appendix in names.items():
         for file, then in [*((file, name) for file in files), *FORMERLY.get(name, [])]:
-            if source := _definition(version.text(file), then):
+            source = _definition(version.text(file), then)
+            if source:
                 found[name] = Listing("definition", then, source, file, in_appendix)
                 break
-    if missing := [name for name in names if name not in found]:
+    missing = [name for name in names if name not in found]
+    if missing:
         log.warning(
             f"The report has no listing of {', '.join(missing)}. The runs' code had no such definition, or it is "
             "neither the current code nor in the Git history. Make the report in the checkout that made the runs."
@@ -83,7 +97,8 @@ def plugins(runs: list[StoredRun]) -> list[Listing]:
     found: dict[tuple[str, str], Listing] = {}
     for run in runs:
         for name, fingerprint in (run.record["code"].get("plugins") or {}).items():
-            if (name, fingerprint) not in found and (text := stored_text(run, name)):
+            text = None if (name, fingerprint) in found else stored_text(run, name)
+            if text:
                 found[name, fingerprint] = Listing("plugin", name, text.removesuffix("\n") + "\n", run.id)
     return list(found.values())
 
@@ -92,7 +107,8 @@ def edits(versions: list[Version]) -> list[Listing]:
     """The edits to attnlab's source: between versions where that can be seen, else as the runs stored them."""
     found = []
     for version in versions:
-        if difference := _difference(versions[0], version):
+        difference = _difference(versions[0], version)
+        if difference:
             found.append(Listing("difference", version.name, difference))
         elif version.edits:
             found.append(Listing("patch", version.name, version.edits))
@@ -109,26 +125,27 @@ def tree() -> str:
     lines = ["src/attnlab/"]
     for package in sorted(path.parent for path in PACKAGE.glob("*/__init__.py")):
         inside = [*package.glob("[!_.]*.py"), *(path.parent for path in package.glob("*/__init__.py"))]
-        modules = " ".join(sorted(path.name + "/" * path.is_dir() for path in inside))
+        modules = " ".join(sorted(f"{path.name}/" if path.is_dir() else path.name for path in inside))
         lines += textwrap.wrap(modules, 96, initial_indent=f"  {package.name + '/':11}", subsequent_indent=" " * 13)
     return "\n".join(lines)
 
 
 def _definition(source: str | None, name: str) -> str:
     """The source of a function, a class or a method. Empty if there is none."""
-    nodes = ast.walk(ast.parse(source)) if source and name in source else ()
-    named = (node for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name)
-    if not source or not (node := next(named, None)):
+    if not source or name not in source:
         return ""
-    first = min(each.lineno for each in [node, *node.decorator_list])
-    return textwrap.dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])) + "\n"
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            first = min(piece.lineno for piece in [node, *node.decorator_list])
+            return textwrap.dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])) + "\n"
+    return ""
 
 
 def _difference(first: Version, later: Version) -> str:
     """Empty unless every file that differs is at hand in both versions. The model's files come first."""
     lines: list[str] = []
     for file in sorted(later.differing_files(first), key=lambda file: not file.startswith("model/")):
-        before, after = (each.text(file) if file in each.files else "" for each in (first, later))
+        before, after = (version.text(file) if file in version.files else "" for version in (first, later))
         if before is None or after is None:
             return ""
         lines += difflib.unified_diff(before.splitlines(), after.splitlines(), file, file, lineterm="")

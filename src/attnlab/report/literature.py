@@ -25,7 +25,8 @@ def findings(comparison: ComparedRows, language: str) -> list[Finding]:
     if "_at_" in comparison.metric:  # none of the papers' figures is for texts longer than those of training
         return found
     for entry in read_toml(TEMPLATES / "literature.txt", language)["finding"]:
-        if rows := [(row, _stance(row, entry["result"])) for row in comparison.rows if _tests(row, entry)]:
+        rows = [(row, _stance(row, entry["result"])) for row in comparison.rows if _tests(row, entry)]
+        if rows:
             found.append(Finding(Latex(entry["text"]), rows))
     return found
 
@@ -37,8 +38,10 @@ def published_order(comparison: ComparedRows) -> dict[str, list[Row]]:
         theirs = row.baseline.published if row.baseline and _is_judged(row) else {}
         figures = (f"{split}_{comparison.metric}" for split in reversed(HELD_OUT))
         figure = next((name for name in figures if name in row.published and name in theirs), None)
-        if figure and (difference := row.published[figure] - theirs[figure]):
-            found.setdefault(_stance(row, comparison.better_or_worse(difference)), []).append(row)
+        if figure and row.published[figure] != theirs[figure]:
+            difference = row.published[figure] - theirs[figure]
+            result = "better" if comparison.scale.is_gain(difference) else "worse"
+            found.setdefault(_stance(row, result), []).append(row)
     return found
 
 
@@ -49,14 +52,13 @@ def _is_judged(row: Row) -> bool:
 def _tests(row: Row, entry: dict[str, Any]) -> bool:
     if not (row.baseline and _is_judged(row)) or row.published:
         return False
-    ours, theirs, key = row.finished[0], row.baseline.finished[0], entry["key"]
+    ours, theirs = row.finished[0], row.baseline.finished[0]
+    key = entry["key"]
     chosen = {*row.adjusted, *row.baseline.adjusted}
-    changed = [each for each in differing_settings([row, row.baseline]) if ours.uses(each) and each not in chosen]
-    if (
-        changed != [key]
-        or ours.code != theirs.code
-        or ours.config["task"] not in entry.get("tasks", [ours.config["task"]])
-    ):
+    changed = [name for name in differing_settings([row, row.baseline]) if ours.uses(name) and name not in chosen]
+    if changed != [key] or ours.code != theirs.code:
+        return False
+    if "tasks" in entry and ours.config["task"] not in entry["tasks"]:
         return False
     if entry["to"] == "less":
         return bool(ours.value(key) < theirs.value(key))

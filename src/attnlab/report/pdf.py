@@ -54,13 +54,15 @@ def _failure(output: bytes) -> str:
 
 def _warn(transcript: str) -> None:
     """Of what XeLaTeX passes over, though a reader would not."""
-    if missing := sorted(set(re.findall(r"Missing character: There is no (\S+)", transcript))):
+    missing = sorted(set(re.findall(r"Missing character: There is no (\S+)", transcript)))
+    if missing:
         log.warning(
             "The fonts lack %s, so the PDF has gaps. In report.tex, name a font that has them with "
             "\\setmainfont or \\setCJKmainfont.",
             " ".join(missing[:20]),
         )
-    if unknown := sorted(set(re.findall(r"(?:Reference|Citation) `(.*?)' on page", transcript))):
+    unknown = sorted(set(re.findall(r"(?:Reference|Citation) `(.*?)' on page", transcript)))
+    if unknown:
         log.warning(
             "The text refers to %s, which the report does not contain. The PDF shows ?? there.", ", ".join(unknown)
         )

@@ -22,9 +22,11 @@ class Samples:
 
 
 def samples(comparison: ComparedRows, words: Words) -> Samples | None:
-    if found := _with_references(_contrasting(comparison), words):
+    found = _with_references(_contrasting(comparison), words)
+    if found:
         return found
-    if not (table := sample_table(comparison, words)):
+    table = sample_table(comparison, words)
+    if not table:
         return None
     shown = {words["input"], *(row.name for row in _contrasting(comparison))}
     labels = [column.header for column in table.columns]
@@ -40,11 +42,13 @@ def _contrasting(comparison: ComparedRows) -> list[Row]:
 
 
 def _with_references(rows: list[Row], words: Words) -> Samples | None:
-    stored = {row: texts for row in rows if (texts := stored_texts(row.finished[0], "test"))}
+    texts_of = {row: stored_texts(row.finished[0], "test") for row in rows}
+    stored = {row: texts for row, texts in texts_of.items() if texts}
     if not stored:
         return None
     first = next(iter(stored))
-    references, inputs = stored[first][1], _inputs(first.finished[0])
+    _, references = stored[first]
+    inputs = _inputs(first.finished[0])
     examples = [
         [(words["input"], text) for text in inputs[at : at + 1]]
         + [(words["reference"], reference)]
@@ -55,7 +59,7 @@ def _with_references(rows: list[Row], words: Words) -> Samples | None:
 
 
 def _inputs(run: StoredRun) -> list[str]:
-    """Older runs did not keep them."""
+    """A format 1 run may lack them."""
     with suppress(UserError, TypeError):
         return [str(text) for text in read_json(run.folder / INPUTS)]
     return []

@@ -23,10 +23,11 @@ def settings_tables(experiments: list[Experiment], words: Words) -> list[Table]:
     """One column for the experiments whose baselines have the same settings."""
     numbers: dict[tuple[tuple[str, str], ...], list[str]] = {}
     for number, experiment in enumerate(experiments, 1):
-        if run := experiment.reference_run:
+        run = experiment.reference_run
+        if run:
             numbers.setdefault(tuple(_Description(run, words).lines().items()), []).append(str(number))
     described = [
-        (words["experiment"].format(number=words["comma"].join(own)), dict(each)) for each, own in numbers.items()
+        (words["experiment"].format(number=words["comma"].join(own)), dict(lines)) for lines, own in numbers.items()
     ]
     tables = []
     for start in range(0, len(described), COLUMNS_A_TABLE):
@@ -45,7 +46,8 @@ class _Description:
     covered: set[str] = field(default_factory=set)
 
     def lines(self) -> dict[str, str]:
-        get, say, steps = self.get, self.say, self.run.figures.get("steps")
+        get, say = self.get, self.say
+        steps = self.run.figures.get("steps")
         depths = [get(f"model.{stack}_layers") or get("model.layers") for stack in ("encoder", "decoder")]
         two_stacks = self.run.uses("model.encoder_layers")
         phrases = {
@@ -94,7 +96,7 @@ class _Description:
             key for key in self.run.settings if key not in self.covered | DESCRIBED_ELSEWHERE and self.run.uses(key)
         ]
         phrases["other"] = [f"{key}={show(self.run.value(key))}" for key in rest]
-        return {name: self.words["comma"].join(filter(None, each)) for name, each in phrases.items()}
+        return {name: self.words["comma"].join(filter(None, line)) for name, line in phrases.items()}
 
     def warmup(self) -> str:
         """A plugin's schedule need not follow the setting."""
@@ -108,8 +110,10 @@ class _Description:
         self.covered |= {"train.select"}
         if selection.get("weights") == "best":
             return self.say("best", self.words.get(f"metric.{selection['metric']}", selection["metric"]))
-        average = self.say("average", self.get("train.average_last"), when=selection.get("weights") == "average")
-        return average or self.say("last", when=selection.get("weights") == "last")
+        count = self.get("train.average_last")
+        if selection.get("weights") == "average":
+            return self.say("average", count)
+        return self.say("last", when=selection.get("weights") == "last")
 
     def decoding(self) -> list[str]:
         beam, temperature = self.get("decode.beam"), self.get("decode.temperature")
@@ -123,11 +127,12 @@ class _Description:
         return self.run.config.get(key) if self.run.uses(key) else None
 
     def name(self, key: str) -> str:
-        return "" if (value := self.get(key)) is None else self.words.get(f"{key}={value}", str(value))
+        value = self.get(key)
+        return "" if value is None else self.words.get(f"{key}={value}", str(value))
 
     def say(self, phrase: str, *values: Any, when: Any = True) -> str:
         if not when or None in values:
             return ""
-        shown = (show_number(each, "parameters") if isinstance(each, int) else show(each) for each in values)
+        shown = (show_number(value, "parameters") if isinstance(value, int) else show(value) for value in values)
         singular = self.words.get(f"phrase.{phrase}=1") if values == (1,) else None
         return singular or self.words[f"phrase.{phrase}"].format(*shown)

@@ -1,6 +1,7 @@
 """The versions of attnlab's code that the runs used, and their source as it was then. Nothing here runs that source."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -74,10 +75,14 @@ class Version:
     def text(self, file: str) -> str | None:
         """From Git and the stored patch, or today's file: whichever has the recorded fingerprint. Else None."""
         if file not in self._texts:
-            today = sources().get(file, b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
-            candidates = (today if each is None else each.text(file) for each in (*self.checkouts, None))
-            self._texts[file] = next((each for each in candidates if self._ran(file, each)), None)
+            fitting = (text for text in self._candidates(file) if self._ran(file, text))
+            self._texts[file] = next(fitting, None)
         return self._texts[file]
+
+    def _candidates(self, file: str) -> Iterator[str]:
+        for checkout in self.checkouts:
+            yield checkout.text(file)
+        yield sources().get(file, b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def _ran(self, file: str, text: str) -> bool:
         try:
@@ -100,13 +105,17 @@ def stored_text(run: StoredRun, name: str) -> str | None:
 
 def _applied(hunks: str, original: str) -> str:
     """The caller checks the result against a fingerprint, so a patch that does not fit needs no error."""
-    old, new, at = original.splitlines(True), [], 0
-    for line in hunks.splitlines(True):
-        if header := re.match(r"@@ -(\d+)", line):
+    old = original.splitlines(keepends=True)
+    new: list[str] = []
+    at = 0  # in the old lines
+    for line in hunks.splitlines(keepends=True):
+        header = re.match(r"@@ -(\d+)", line)
+        if header:
             start = max(int(header[1]) - 1, 0)
             new += old[at:start]
             at = start
-        elif line[0] in " +-":
-            new += [line[1:]] * (line[0] != "-")
-            at += line[0] != "+"
+        if line[0] in " +":
+            new.append(line[1:])
+        if line[0] in " -":
+            at += 1
     return "".join(new + old[at:])

@@ -29,12 +29,6 @@ def with_folder_names(comparisons: list[ComparedRows]) -> Iterator[ComparedRows]
         yield replace(comparison, name=name)
 
 
-def short_name(comparison: ComparedRows) -> str:
-    """With a hash in the place of a sweep's typed keys. Report folders name their files by it."""
-    sweep, name = comparison.sweep, comparison.name
-    return sweep.short_name + name.removeprefix(sweep.name) if sweep and name.startswith(sweep.name) else name
-
-
 def named(comparisons: list[ComparedRows], name: str) -> list[ComparedRows]:
     """The comparison that has this name. Else all of a study, or all single runs that vary one key."""
     found = [table for table in comparisons if table.name == name]
