@@ -1,12 +1,12 @@
-# Each of these overrides the ones before it: the defaults (src/attnlab/config/), the corpus's recipe, the presets,
-# the study, the command line, the study's variant, the ablation.
+# Each file overrides the ones before it. src/attnlab/config/layers.py puts them in order with the other settings.
 defaults:
   - schema
   - _self_
   - data: grammar
   - model: null
-  - optimizer: adamw
+  - optimizer: null
   - study: null
+  - sweep: null
   - ablation: baseline
   - override hydra/sweeper: attnlab
   - override hydra/launcher: local

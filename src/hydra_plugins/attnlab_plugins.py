@@ -31,10 +31,11 @@ class PlanningSweeper(Sweeper):
         self.context, self.config = hydra_context, config
 
     def sweep(self, arguments: list[str]) -> None:
+        from attnlab.config.overrides import from_hydra
         from attnlab.launch.hydra_bridge import sweep
 
         assert self.config is not None
-        sweep(self.context, self.config, arguments)
+        sweep(self.context, self.config, from_hydra(arguments))
 
 
 class LocalLauncher(Launcher):
@@ -45,6 +46,7 @@ class LocalLauncher(Launcher):
         self.context = hydra_context
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
+        from attnlab.config.overrides import from_hydra
         from attnlab.launch.hydra_bridge import launch_for_search
 
-        return launch_for_search(self.context, job_overrides, **self.options)
+        return launch_for_search(self.context, list(map(from_hydra, job_overrides)), **self.options)

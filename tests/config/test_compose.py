@@ -149,7 +149,8 @@ def test_paths_need_no_special_quoting(path):
 
 @given(st.text(st.characters(exclude_categories=["Cs"]), max_size=12) | st.integers() | st.floats(0, 1e30) | st.none())
 def test_a_written_value_reads_back(value):
-    assert parse([prepare(f"data.source={written(value)}")])[0].value() == value
+    key = "optimizer.lr" if isinstance(value, float) else "data.source"
+    assert parse([prepare(f"{key}={written(value)}")])[0].value() == value
 
 
 @pytest.mark.parametrize("group", ["model", "optimizer"])

@@ -4,45 +4,36 @@ import argparse
 import os
 import sys
 from importlib.util import find_spec
+from typing import Any
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from attnlab.cli import with_output_dir
 from attnlab.config.build import show
-from attnlab.config.compose import CONF, HYDRA_ERRORS, check_single, explain, loader_for, store_schema
-from attnlab.config.overrides import GROUPS, config_keys
+from attnlab.config.compose import CONF, loader_for, own_conf, store_schema
+from attnlab.config.files import HYDRA_ERRORS, explain
+from attnlab.config.overrides import GROUPS, check_single, config_keys, from_hydra, to_hydra
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import settings
 from attnlab.errors import PastHydra, UserError
 from attnlab.messages import invocation
 from attnlab.runs.composer import Composer
 
-FLAGS_WITH_VALUE = (
-    "--config-dir",
-    "-cd",
-    "--config-path",
-    "-cp",
-    "--config-name",
-    "-cn",
-    "--cfg",
-    "-c",
-    "--package",
-    "-p",
-    "--info",
-    "-i",
-)
+OTHER_PRIMARY = ("--config-path", "-cp", "--config-name", "-cn")
+FLAGS_WITH_VALUE = (*OTHER_PRIMARY, "--config-dir", "-cd", "--cfg", "-c", "--package", "-p", "--info", "-i")
 
 
 @hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
 def task(_: DictConfig) -> float | None:
-    """Composes again from the arguments, because the order of the layers matters. Returns the validation objective."""
+    """Hydra's merged config no longer says where each value came from, so the run is composed from the arguments."""
     from attnlab.launch.single import objective, run_single
 
+    arguments: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
     try:
-        record = run_single(Composer(GlobalHydra.instance().config_loader()), list(HydraConfig.get().overrides.task))[1]
+        _, record = run_single(Composer(GlobalHydra.instance().config_loader()), from_hydra(arguments))
     except (UserError, OSError) as error:
         raise PastHydra(error) from error
     return None if record is None else objective(record)
@@ -54,30 +45,25 @@ def main(arguments: list[str]) -> int:
         print(help_text())
         return 0
     flags, overrides = _split(with_output_dir(arguments))
-    for flag in flags:
-        key, _, value = flag.lstrip("-").replace("-", "_").partition("=")
-        if key in (*config_keys(), *GROUPS):
-            raise UserError(
-                f"{flag} is not a flag. Write {key}={value or ('true' if key in ('dry_run', 'force') else 'VALUE')}."
-            )
+    _check_flags(flags)
+    if _config_dir(flags) is None and own_conf():
+        flags.append(f"--config-dir={own_conf()}")
     if not {"-sc", "--shell-completion"} & set(flags):
         composer = Composer(loader_for(_config_dir(flags)))
         overrides = composer.prepare(overrides)
-        if not any(each.startswith(("--config-path", "--config-name", "-cp", "-cn")) for each in flags):
+        if not any(flag.startswith(OTHER_PRIMARY) for flag in flags):
             composer.check_choices(overrides)
     store_schema()
-    if "hydra/launcher=slurm" in overrides and find_spec("submitit") is None:
-        raise UserError("hydra/launcher=slurm needs an extra package: python -m pip install hydra-submitit-launcher")
-    if "hydra/sweeper=optuna" in overrides and find_spec("optuna") is None:
-        raise UserError("hydra/sweeper=optuna needs an extra package: python -m pip install hydra-optuna-sweeper")
-    if any(each.startswith("study=") for each in overrides) and not {"-m", "--multirun", "-c", "--cfg"} & set(flags):
+    _check_packages(overrides)
+    implies_sweep = any(override.startswith(("study=", "sweep=")) for override in overrides)
+    if implies_sweep and not {"-m", "--multirun", "-c", "--cfg"} & set(flags):
         flags.append("-m")
+    if not {"-m", "--multirun", "-sc", "--shell-completion"} & set(flags):
+        check_single(overrides)
     if sys.version_info >= (3, 14):  # Hydra's lazy help text fails a new check
         argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
-    if not flags:
-        check_single(overrides)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us, and not Hydra's printer
-    sys.argv[1:] = [*overrides, *flags]
+    sys.argv[1:] = [*to_hydra(overrides), *flags]
     try:
         task()
     except PastHydra as carrier:
@@ -89,14 +75,12 @@ def main(arguments: list[str]) -> int:
 
 def help_text() -> str:
     train = invocation("train")
-    groups = (
-        f"  {name + '=':11}{', '.join(sorted(each.stem for each in (CONF / name).glob('*.yaml')))}" for name in GROUPS
-    )
-    keys = (
-        f"  {each.key + '=' + show(each.default):30} {each.rule.help}"
-        + (f" ({', '.join(each.rule.choices)})" if each.rule.choices else "")
-        for each in settings(RunConfig())
-    )
+    loader = loader_for(None)
+    groups = [f"  {name + '=':11}{', '.join(loader.get_group_options(name))}" for name in GROUPS]
+    keys = []
+    for setting in settings(RunConfig()):
+        choices = f" ({', '.join(setting.rule.choices)})" if setting.rule.choices else ""
+        keys.append(f"  {setting.key + '=' + show(setting.default):30} {setting.rule.help}{choices}")
     return "\n".join(
         [
             f"usage: {train} [-m] [key=value ...]\n",
@@ -114,10 +98,25 @@ def help_text() -> str:
             "  hydra/launcher=slurm           Submit the runs to a Slurm cluster",
             "\nFlags:",
             "  --cfg job                      Show the config that Hydra composes from the files",
-            "  --config-dir FOLDER            Add a folder with your own config files",
+            "  --config-dir FOLDER            Look for your own config files in this folder, instead of conf/",
             "  --hydra-help                   List the other flags of Hydra",
         ]
     )
+
+
+def _check_flags(flags: list[str]) -> None:
+    for flag in flags:
+        key, _, value = flag.lstrip("-").replace("-", "_").partition("=")
+        if key in (*config_keys(), *GROUPS):
+            example = "true" if key in ("dry_run", "force") else "VALUE"
+            raise UserError(f"{flag} is not a flag. Write {key}={value or example}.")
+
+
+def _check_packages(overrides: list[str]) -> None:
+    if "hydra/launcher=slurm" in overrides and find_spec("submitit") is None:
+        raise UserError("hydra/launcher=slurm needs an extra package: python -m pip install hydra-submitit-launcher")
+    if "hydra/sweeper=optuna" in overrides and find_spec("optuna") is None:
+        raise UserError("hydra/sweeper=optuna needs an extra package: python -m pip install hydra-optuna-sweeper")
 
 
 def _config_dir(flags: list[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Config groups and typed keys -> one checked `RunConfig`. Nothing outside this package sees a DictConfig."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,28 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
-from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from attnlab import registry
-from attnlab.config.build import show
-from attnlab.config.overrides import GROUPS, config_keys, parse
-from attnlab.config.resolve import RIVALS, resolve
+from attnlab.config.budget import with_size
+from attnlab.config.build import build, show
+from attnlab.config.effects import asked_for, notices_for
+from attnlab.config.files import CompositionError, ConfigFiles, explain
+from attnlab.config.layers import Layer, Layers, fold
+from attnlab.config.model import ModelConfig
+from attnlab.config.names import YAML_TEXT, escaped, name_keys
+from attnlab.config.overrides import GROUPS, check_single, config_keys, parse
+from attnlab.config.resolve import choose_task, resolve
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import as_dict, flatten, nest, settings
 from attnlab.errors import UserError, suggest
 
+__all__ = ["CONF", "Composed", "CompositionError", "ConfigComposer", "as_yaml", "check_effects", "loader_for"]
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent.parent / "conf"
-HYDRA_ERRORS = (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeDecodeError)
+OWN_CONF = Path("conf")  # the user's, in the working directory
 
 GENERATED = {  # what `data=NAME` stands for, if a generator has no file in conf/data/
     "data": {"tokenizer": "bpe", "vocab_size": 1000},
@@ -36,14 +43,120 @@ GENERATED = {  # what `data=NAME` stands for, if a generator has no file in conf
 _stored_for: list[registry.Part] = []
 
 
+@dataclass(frozen=True)
+class Composed:
+    config: RunConfig
+    overrides: tuple[str, ...]
+    asked: dict[str, str | None]  # each typed key and ablation -> why it has no effect on this run, or None
+    notices: tuple[str, ...]
+    plugins: tuple[Any, ...] = ()  # as they were read for this command
+    values: dict[str, Any] = field(default_factory=dict)  # by dotted key, before `model.size` and the like are cleared
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A model that the run starts from, or learns from."""
+
+    key: str  # `init_from` or `distill.teacher`
+    reference: str  # finds the same model again, which the typed prefix of an id may not
+    layer: Layer  # the keys that it decides
+    notices: list[str]
+
+
+class ConfigComposer:
+    """Reads the config files alone. `runs.composer.Composer` adds plugins and earlier models."""
+
+    def __init__(self, loader: ConfigLoader | None = None) -> None:
+        self.loader = loader or loader_for(None)
+        self.config_files = ConfigFiles(self.loader)
+        self._choices: dict[str, list[str]] = {}
+
+    @property
+    def flags(self) -> list[str]:
+        """Hydra's flags that a repeated command needs."""
+        folders = [Path(source.path) for source in self.loader.get_sources() if source.provider == "command-line"]
+        return [f"--config-dir={folder}" for folder in folders if folder != OWN_CONF.absolute()]
+
+    def compose(self, overrides: list[str]) -> Composed:
+        check_single(overrides)
+        arguments = [argument for argument in parse(overrides) if not argument.is_hydra_override()]
+        groups = [str(argument.input_line) for argument in arguments if self.is_group(argument.key_or_group)]
+        typed = {each.key_or_group: each.value() for each in arguments if each.input_line not in groups}
+        layers = self._layers(groups, typed)
+
+        # These layers are enough to find the earlier models and the task, which each add a layer of their own.
+        values = _values(*fold(layers.in_order()))
+        plugins = self.load_plugins(listed(values["plugins"]))
+        parents = self.inherit(values, layers.chosen)
+        for parent in parents:
+            values |= parent.layer.values
+        task, architecture, task_notices = choose_task(values)
+        recipe = Layer(str(task), task.trait("recipe"))
+        layers = replace(layers, task=recipe, inherited=tuple(parent.layer for parent in parents))
+
+        folded, origins = fold(_in_order(layers))
+        values = _values(folded, origins)
+        values |= {parent.key: parent.reference for parent in parents}
+        values |= {"task": task.name, "model.architecture": architecture, "plugins": listed(values["plugins"])}
+        config, idle = resolve(values)
+
+        notices = notices_for(groups, layers, folded, origins) + task_notices
+        notices += [notice for parent in parents for notice in parent.notices]
+        lines = tuple(str(argument.input_line) for argument in arguments)
+        return Composed(config, lines, asked_for(layers, folded, idle), tuple(notices), plugins, values)
+
+    def files(self, groups: list[str]) -> dict[str, Any]:
+        """The nested values that the chosen files give, with the study."""
+        self.check_choices(groups)
+        chosen = self.config_files.chosen(groups)
+        return nest(fold([*chosen.corpus, *chosen.others])[0]) | {"study": chosen.study}
+
+    def check_choices(self, arguments: list[str]) -> None:
+        store_schema()
+        for override in parse([argument for argument in arguments if argument.partition("=")[0] in GROUPS]):
+            if override.is_sweep_override():
+                continue
+            group, value = override.key_or_group, override.value()
+            for name in value if isinstance(value, list) else [value]:
+                if name not in self._choices.get(group, []):  # a plugin may have added a corpus since
+                    self._choices[group] = self.loader.get_group_options(group)
+                if name not in self._choices[group]:
+                    hint = suggest(show(name), self._choices[group])
+                    raise CompositionError(f"{group}={show(name)} does not exist. {hint}")
+
+    def is_group(self, key: str) -> bool:
+        if key in GROUPS:
+            return True
+        return "." not in key and key not in config_keys() and bool(self.loader.get_group_options(key))
+
+    def load_plugins(self, paths: list[str]) -> tuple[Any, ...]:
+        return ()
+
+    def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[Parent]:
+        return []
+
+    def _layers(self, groups: list[str], typed: dict[str, Any]) -> Layers:
+        self.check_choices(groups)
+        chosen = self.config_files.chosen(groups)
+        layers = Layers(chosen.corpus, chosen.others, Layer("the command", typed))
+        name = next(layer.values["variant"] for layer in reversed(layers.in_order()) if "variant" in layer.values)
+        variant = Layer(f"variant={name}", _variant(chosen.study, name), is_from_file=True)
+        ablation_name = next((group for group in groups if group.lstrip("+").startswith("ablation=")), "ablation")
+        ablation = Layer(ablation_name, chosen.ablation, is_from_file=True)
+        _check_keys(variant)
+        _check_keys(ablation)
+        return replace(layers, variant=variant, ablation=ablation)
+
+
 def store_schema() -> None:
     """Tell Hydra the keys and the corpora, with those of the plugins that are loaded now."""
-    if _stored_for == (parts := registry.every_part()):  # storing takes most of the time of composing a cell
+    parts = registry.every_part()
+    if _stored_for == parts:  # storing takes much longer than composing a cell
         return
     _stored_for.clear()
     store = ConfigStore.instance()
     # Plain values, not the dataclass: `build` checks them with better messages, and takes 1e5 for a whole number.
-    store.store("schema", nest({each.key: each.value for each in settings(RunConfig())}) | {"corpus": {}})
+    store.store("schema", nest({each.key: escaped(each.value) for each in settings(RunConfig())}) | {"corpus": {}})
     store.repo.pop("data", None)
     for name, part in registry.parts("data").items():
         if not (CONF / "data" / f"{name}.yaml").exists():
@@ -54,157 +167,24 @@ def store_schema() -> None:
     _stored_for.extend(parts)
 
 
+def own_conf() -> str | None:
+    """The folder conf/ in the working directory, if it has the user's own config files."""
+    has_groups = any((OWN_CONF / group).is_dir() for group in GROUPS)
+    return str(OWN_CONF) if has_groups and not OWN_CONF.samefile(CONF) else None
+
+
 def loader_for(config_dir: str | None) -> ConfigLoader:
     """For attnlab's own config files, and those in the user's folder."""
     search_path = create_config_search_path(str(CONF))
-    if config_dir:
-        search_path.prepend("command-line", f"file://{Path(config_dir).absolute()}", SearchPathQuery(provider="schema"))
+    folder = config_dir or own_conf()
+    if folder:
+        search_path.prepend("command-line", f"file://{Path(folder).absolute()}", SearchPathQuery(provider="schema"))
     return ConfigLoaderImpl(search_path)
-
-
-class CompositionError(UserError):
-    """The files and arguments do not fit together. It stops a whole sweep, where a failed check skips one cell."""
-
-
-@dataclass(frozen=True)
-class Composed:
-    config: RunConfig
-    overrides: tuple[str, ...]
-    asked: dict[str, str | None]  # each typed key and ablation -> why it has no effect on this run, or None
-    notices: tuple[str, ...]
-    plugins: tuple[Any, ...] = ()  # as they were read for this command
-
-
-class ConfigComposer:
-    """Use `runs.composer.Composer`, which adds what needs more than the config files."""
-
-    def __init__(self, loader: ConfigLoader | None = None) -> None:
-        self.loader = loader or loader_for(None)
-        self._files: dict[tuple[str, ...], dict[str, Any]] = {}
-
-    @property
-    def flags(self) -> list[str]:
-        """Hydra's flags that a repeated command needs."""
-        return [f"--config-dir={each.path}" for each in self.loader.get_sources() if each.provider == "command-line"]
-
-    def files(self, groups: list[str]) -> dict[str, Any]:
-        """What Hydra composes from the chosen files. Each choice is read once, however many cells share it."""
-        known = (*groups, *config_keys())
-        if known not in self._files:
-            self.check_choices(groups)
-            try:
-                composed = self.loader.load_configuration("config", groups, RunMode.RUN)
-            except HYDRA_ERRORS as error:
-                raise CompositionError(explain(error)) from error
-            tree: Any = OmegaConf.to_container(composed)
-            del tree["hydra"]
-            for key, rival in RIVALS.items():
-                train = tree["train"]
-                if train[key[6:]] is not None and train[rival[6:]] is not None and self._later(groups, key, rival):
-                    train[rival[6:]] = None
-            self._files[known] = tree
-        return self._files[known]
-
-    def check_choices(self, arguments: list[str]) -> None:
-        store_schema()
-        for override in parse([each for each in arguments if each.partition("=")[0] in GROUPS]):
-            options = self.loader.get_group_options(override.key_or_group)
-            if not override.is_sweep_override():
-                for name in value if isinstance(value := override.value(), list) else [value]:
-                    if name not in options:
-                        raise CompositionError(
-                            f"{override.key_or_group}={show(name)} does not exist. {suggest(show(name), options)}"
-                        )
-
-    def is_group(self, key: str) -> bool:
-        key = key.lstrip("+~")
-        return key in GROUPS or (
-            "." not in key and key not in config_keys() and bool(self.loader.get_group_options(key))
-        )
-
-    def compose(self, overrides: list[str]) -> Composed:
-        parsed = [each for each in parse(overrides) if not each.is_hydra_override()]
-        check_single(overrides)
-        groups = [each for each in parsed if self.is_group(each.key_or_group)]
-        tree = dict(self.files([str(each.input_line) for each in groups]))
-        study, ablation = tree.pop("study", None) or {}, flatten(tree.pop("ablation", None) or {})
-        typed = {each.key_or_group: each.value() for each in parsed if each not in groups}
-        values = flatten(tree)
-        notices = self._replaced_presets([str(each.input_line) for each in groups], values, typed)
-        _apply(values, typed, {})
-        ablation_name = next((str(each.input_line) for each in groups if each.key_or_group == "ablation"), "ablation")
-        variant_name = values.pop("variant")
-        variant = _variant(study, variant_name)
-        for name, layer in ((f"variant={variant_name}", variant), (ablation_name, ablation)):
-            for key in layer.keys() - set(config_keys()):
-                near = [known for known in config_keys() if known.partition(".")[0] == key.partition(".")[0]]
-                raise CompositionError(
-                    f"{name} sets {key}, which is not a config key. {suggest(key, near or config_keys())}"
-                )
-            notices += _apply(values, layer, typed, name)
-        values = {key: value for key, value in values.items() if not key.startswith("study.")}
-
-        values, chosen = _interpolated(values), typed | variant | ablation
-        values["plugins"] = listed(values["plugins"])
-        plugins = self.load_plugins(values["plugins"])
-        notices += self.inherit(values, chosen)
-        config, ignored, remarks = resolve(values, chosen)
-        asked = {f"{key}={show(typed[key])}": ignored.get(key) for key in typed}
-        for key in typed.keys() & (variant | ablation).keys():
-            if typed[key] != (variant | ablation)[key]:
-                asked[f"{key}={show(typed[key])}"] = "the variant or ablation replaces it"
-        for key in typed.keys() & RIVALS.keys():
-            if typed[key] is not None and values[key] is None:
-                asked[f"{key}={show(typed[key])}"] = f"{RIVALS[key]} comes later and clears it"
-        if ablation:
-            asked[ablation_name] = ignored[next(iter(ablation))] if ablation.keys() <= ignored.keys() else None
-        return Composed(config, tuple(str(each.input_line) for each in parsed), asked, (*notices, *remarks), plugins)
-
-    def load_plugins(self, paths: list[str]) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-    def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
-        """Change `values` to fit the models that the run starts from, and return remarks for the user."""
-        raise NotImplementedError
-
-    def _replaced_presets(self, groups: list[str], values: dict[str, Any], typed: dict[str, Any]) -> list[str]:
-        """A study comes after a typed `model=` or `optimizer=`, which its user may not expect."""
-        alone = [each for each in groups if not each.startswith("study=")]
-        notices = []
-        for preset in (each for each in alone if each.startswith(("model=", "optimizer=")) and alone != groups):
-            section = preset.partition("=")[0]
-            own, usual = (self.files(each)[section] for each in (alone, [each for each in alone if each != preset]))
-            keys = {f"{section}.{key}": value for key, value in own.items() if value != usual.get(key)}
-            if lost := [f"{key}={show(values[key])}" for key in keys if values[key] != keys[key] and key not in typed]:
-                notices.append(
-                    f"The study overrides {preset} with {' '.join(lost)}. "
-                    "To use other values, set these keys on the command line."
-                )
-        return notices
-
-    def _later(self, groups: list[str], key: str, rival: str) -> bool:
-        """Whether the last file that sets either key sets `key`."""
-        for default in reversed(self.loader.compute_defaults_list("config", groups, RunMode.RUN).defaults):
-            source = next(each for each in self.loader.get_sources() if each.is_config(default.config_path))
-            content = source.load_config(default.config_path).config
-            for name in (key, rival):
-                if OmegaConf.select(content, name.removeprefix(f"{default.package}.")) is not None:
-                    return name == key
-        return False
 
 
 def listed(paths: Any) -> list[str]:
     """`plugins` may be one file or a list."""
-    return [str(each) for each in (paths if isinstance(paths, list | tuple) else [paths]) if each is not None]
-
-
-def check_single(overrides: list[str]) -> None:
-    for each in parse([each for each in overrides if "," in each or "(" in each]):
-        if each.is_sweep_override():
-            key, _, values = str(each.input_line).partition("=")
-            if any(setting.key == key and isinstance(setting.default, tuple) for setting in settings(RunConfig())):
-                raise CompositionError(f"{key} takes a list, which needs brackets. Write '{key}=[{values}]'.")
-            raise CompositionError(f"{each.input_line} has several values. To sweep them, add -m on the command line.")
+    return [str(path) for path in (paths if isinstance(paths, list | tuple) else [paths]) if path is not None]
 
 
 def check_effects(runs: list[Composed]) -> None:
@@ -216,24 +196,18 @@ def check_effects(runs: list[Composed]) -> None:
                 raise UserError(f"{name} has no effect: {reason}. Leave it out, or change that setting too.")
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes a name such as 1e3 or 08, which PyYAML takes for text, but other programs take for a number."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar(YAML_TEXT, data, style="'" if re.match(r"[-+.]*\d", data) else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
 def as_yaml(config: RunConfig) -> str:
-    return str(yaml.safe_dump(as_dict(config, config.plugin_parts), allow_unicode=True, sort_keys=False))
-
-
-def explain(error: BaseException) -> str:
-    """Hydra's message without its list of search paths."""
-    text = str(error) or str(error.__cause__)
-    return "The configuration cannot be composed. " + text.partition("Config search path:")[0].strip()
-
-
-def _apply(values: dict[str, Any], layer: dict[str, Any], typed: dict[str, Any], name: str = "") -> list[str]:
-    """Lay one layer over the values, and name the typed keys that it replaces."""
-    before = dict(values)
-    for key, value in layer.items():
-        values[key] = value
-        if key in RIVALS and value is not None:
-            values[RIVALS[key]] = None
-    return [f"{name} replaces {key}={show(typed[key])}." for key in typed if values.get(key) != before.get(key)]
+    return str(yaml.dump(as_dict(config, config.plugin_parts), Dumper=_Dumper, allow_unicode=True, sort_keys=False))
 
 
 def _variant(study: dict[str, Any], name: Any) -> dict[str, Any]:
@@ -242,16 +216,41 @@ def _variant(study: dict[str, Any], name: Any) -> dict[str, Any]:
         return {}
     if not variants:
         raise CompositionError(f"variant={name} needs a study with named variants, such as study=table3.")
-    if name not in variants:
+    if str(name) not in variants:
         raise CompositionError(f"variant={name} is not in this study. {suggest(str(name), variants)}")
-    return flatten(variants[name] or {})
+    return flatten(variants[str(name)] or {})
 
 
-def _interpolated(values: dict[str, Any]) -> dict[str, Any]:
-    if not any("${" in str(value) for value in values.values()):
+def _check_keys(layer: Layer) -> None:
+    for key in layer.values:
+        keys = config_keys()
+        if key not in keys:
+            near = [known for known in keys if known.partition(".")[0] == key.partition(".")[0]]
+            raise CompositionError(
+                f"{layer.origin} sets {key}, which is not a config key. {suggest(key, near or keys)}"
+            )
+
+
+def _in_order(layers: Layers) -> list[Layer]:
+    order = layers.in_order()
+    origin = next(layer for layer in reversed(order) if "model.size" in layer.values)
+    if origin.values["model.size"] is None:
+        return order
+    size = build(ModelConfig, {"size": origin.values["model.size"]}, "model.").size
+    assert size is not None
+    return with_size(layers, size, origin)
+
+
+def _values(folded: dict[str, Any], origins: dict[str, Layer]) -> dict[str, Any]:
+    """The keys of a run, with each `${key}` filled in. Only in a file can a name refer to another key."""
+    values = {key: value for key, value in folded.items() if key != "variant" and not key.startswith("study.")}
+    marked = [key for key, value in values.items() if isinstance(value, str | list) and "${" in str(value)]
+    referring = [key for key in marked if origins[key].is_from_file or key not in name_keys()]
+    if not referring:
         return values
+    texts = {key: escaped(values[key]) for key in marked if key not in referring}
     try:
-        tree: Any = OmegaConf.to_container(OmegaConf.create(nest(values)), resolve=True)
+        tree: Any = OmegaConf.to_container(OmegaConf.create(nest(values | texts)), resolve=True)
     except OmegaConfBaseException as error:
         raise CompositionError(explain(error)) from error
     return flatten(tree)

@@ -53,6 +53,14 @@ class ModelConfig(Section):
         "Kind of model. Choose it with `model=`. Otherwise, the task decides it",
         choices=Registered("model.architecture"),
     )
+    size: int | None = setting(
+        None,
+        "One number N for the model's size: N layers, N heads, a width of 32 N, and a feed-forward width of 128 N. "
+        "If you also type one of those keys, it wins",
+        at_least=1,
+        at_most=256,
+        identity=False,
+    )
     d_model: int = setting(128, "Width of embeddings and hidden states", at_least=1)
     layers: int = setting(
         2, "Number of layers in the encoder, and in the decoder", at_least=1, at_most=256, when=DEPTH_IS_OPEN

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +12,25 @@ from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from attnlab.config.build import show
+from attnlab.config.names import Name, escaped, is_column_number, name_keys, unescaped
 from attnlab.config.ranges import with_exact_ranges
 from attnlab.config.schema import RunConfig
-from attnlab.config.setting import settings
+from attnlab.config.setting import declared_settings
 from attnlab.errors import UserError, suggest
 from attnlab.messages import shell_word
 
-GROUPS = ("model", "data", "optimizer", "ablation", "study")
-# Hydra would read 007 as a number, or the brackets of a file name as a list.
-FREE_TEXT = (
-    "data.path",
-    "data.target_path",
-    "data.root",
-    "output_dir",
-    "init_from",
-    "distill.teacher",
-    "tag",
-    "data.word_pattern",
-)
+GROUPS = ("model", "data", "optimizer", "ablation", "study", "sweep")
+NEVER_SWEPT = ("data.word_pattern", "tag", "output_dir", "data.root")  # so a comma belongs to the value
+PATHS = ("data.path", "data.target_path", "data.tokenizer_file", "init_from", "distill.teacher")
+QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+ITEM = re.compile(rf"(?:^|,)(\s*(?:{QUOTED})\s*(?=,|$)|(?:\\,|[^,])*)")  # one of several values
+LIST = re.compile(rf"null|\[((?:{QUOTED}|.)*?)\](?=\s*(?:,\s*(?:\[|null)|$))")  # one of several lists
+FUNCTION = re.compile(r"(choice|sort|shuffle|range)\((.*)\)")  # those of Hydra that sweep
 
 
 def config_keys() -> list[str]:
     """With the options of the plugins that are loaded."""
-    return [*(each.key for each in settings(RunConfig())), "variant"]
+    return [declared.key for declared in declared_settings(RunConfig)] + ["variant"]
 
 
 def prepare(argument: str) -> str:
@@ -48,25 +46,48 @@ def prepare(argument: str) -> str:
         near = [known for known in keys if known.startswith(f"{section}.")]
         near = near or [known for known in keys if known.endswith(f".{key}")]
         raise UserError(f"{key} is not a config key. {suggest(key, near or [*GROUPS, *keys])}")
-    if value.startswith(("'", '"', "${")) or value == "null":
+    if key in name_keys():
+        return f"{key}={_names(key, value)}"
+    if value.startswith(("'", '"', "${")):
         return argument
-    if key not in FREE_TEXT and _parses(argument):
+    if _parses(argument):
         return f"{key}{equals}{with_exact_ranges(value)}"
-    if key in ("data.word_pattern", "tag", "output_dir", "data.root"):  # never swept, and may hold commas
-        return f"{key}={_quoted(value)}"
-    if key not in FREE_TEXT and value.startswith("[") and value.endswith("]"):
-        return f"{key}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
-    items = _paths(value) if key in FREE_TEXT else value.split(",")
-    return f"{key}={','.join(item if item == 'null' else _quoted(item) for item in items)}"
+    if value.startswith("[") and value.endswith("]"):
+        return f"{key}=[{_items(value[1:-1], Name.LIST)}]"
+    return f"{key}={_items(value, Name.ONE)}"
 
 
 def parse(arguments: list[str]) -> list[Override]:
+    return [_parse(argument) for argument in arguments]
+
+
+@lru_cache(maxsize=20_000)  # the cells of a sweep share their arguments
+def _parse(argument: str) -> Override:
     try:
-        return list(OverridesParser.create().parse_overrides(arguments))
+        return OverridesParser.create().parse_overrides([argument])[0]
     except HydraException as error:
-        raise UserError(
-            f"Cannot read the argument {getattr(error, 'override', arguments)}: check its quotes."
-        ) from error
+        raise UserError(f"Cannot read the argument {argument}: check its quotes.") from error
+
+
+def check_single(arguments: list[str]) -> None:
+    for override in parse([argument for argument in arguments if "," in argument or "(" in argument]):
+        if override.is_sweep_override():
+            key, _, values = str(override.input_line).partition("=")
+            if any(each.key == key and isinstance(each.default, tuple) for each in declared_settings(RunConfig)):
+                raise UserError(f"{key} takes a list, which needs brackets. Write '{key}=[{values}]'.")
+            raise UserError(f"{override.input_line} has several values. To sweep them, add -m on the command line.")
+
+
+def to_hydra(arguments: list[str]) -> list[str]:
+    """Hydra keeps the arguments in its own config, where a `${` in a name must be escaped."""
+    names = name_keys()
+    return [escaped(argument) if argument.partition("=")[0] in names else argument for argument in arguments]
+
+
+def from_hydra(arguments: Sequence[str]) -> list[str]:
+    """The reverse of `to_hydra`."""
+    names = name_keys()
+    return [unescaped(argument) if argument.partition("=")[0] in names else argument for argument in arguments]
 
 
 def written(value: Any) -> str:
@@ -78,6 +99,41 @@ def written(value: Any) -> str:
 
 def command_line(program: str, arguments: list[str]) -> str:
     return f"{program} {' '.join(map(shell_word, arguments))}".rstrip()
+
+
+def _names(key: str, value: str) -> str:
+    """The value of a key that takes free text, with quotation marks wherever Hydra would read something else."""
+    kind = name_keys()[key]
+    is_quoted = value.startswith(("'", '"')) and _parses(f"{key}={value}")
+    if value == "null":
+        return value
+    if key in NEVER_SWEPT:
+        return value if is_quoted else _quoted(value)
+    if key in PATHS and not is_quoted:
+        return ",".join(path if path == "null" else _quoted(path) for path in _paths(value))
+    function = FUNCTION.fullmatch(value)
+    if function and function[1] == "choice":
+        return f"choice({_names(key, function[2])})"
+    if function and _parses(f"{key}={value}"):
+        return with_exact_ranges(value)
+    if kind is Name.LIST and LIST.match(value):
+        lists = LIST.finditer(value)
+        return ",".join("null" if found[1] is None else f"[{_items(found[1], kind)}]" for found in lists)
+    return _items(value, kind)
+
+
+def _items(text: str, kind: Name) -> str:
+    """Names with commas between them."""
+    if not text.strip() and kind is Name.LIST:
+        return ""
+    items = []
+    for item in map(str.strip, ITEM.findall(text)):
+        is_null = item == "null" and kind is not Name.LIST
+        is_number = is_column_number(item) and kind is Name.COLUMN
+        is_joined = re.fullmatch(r"[A-Za-z]\w*(\+[\w/]+)+", item, re.ASCII)  # such as conv+attention+ffn
+        stays = is_null or is_number or is_joined or re.fullmatch(QUOTED, item)
+        items.append(item if stays else _quoted(item.replace("\\,", ",")))
+    return ",".join(items)
 
 
 def _paths(value: str) -> list[str]:
@@ -104,13 +160,8 @@ def _plugin_list(value: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    if re.fullmatch(r"[A-Za-z_./][\w./-]*", text, re.ASCII) and text.lower() not in (
-        "null",
-        "true",
-        "false",
-        "nan",
-        "inf",
-    ):
+    is_plain = re.fullmatch(r"(?!\.\d)[A-Za-z_./][\w./-]*", text, re.ASCII)
+    if is_plain and text.lower() not in ("null", "true", "false", "nan", "inf"):
         return text
     return "'" + re.sub(r"(\\*)('|$)", lambda found: 2 * found[1] + ("\\'" if found[2] else ""), text) + "'"
 

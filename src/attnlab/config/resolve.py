@@ -1,23 +1,19 @@
 """From composed values to the one config that says what will happen, so that equal runs get equal configs."""
 
+from operator import attrgetter
 from typing import Any
 
 from attnlab import registry
+from attnlab.config.budget import steps_for
 from attnlab.config.build import build, changed
 from attnlab.config.checks import check
 from attnlab.config.data import Columns
 from attnlab.config.model import FEED_FORWARD, ModelConfig
 from attnlab.config.schema import RunConfig
-from attnlab.config.setting import nest, settings
+from attnlab.config.setting import declared_settings, nest
 from attnlab.errors import UserError
 from attnlab.registry import DIRECTIONS, Part
 
-RIVALS = {
-    "train.epochs": "train.max_steps",
-    "train.max_steps": "train.epochs",
-    "train.batch_size": "train.batch_tokens",
-    "train.batch_tokens": "train.batch_size",
-}
 DEPTHS = ("model.layers", "model.encoder_layers", "model.decoder_layers")
 # `_spelt_once` may rewrite each of these keys when one of the listed ones changes.
 RESPELT_BY = dict.fromkeys(DEPTHS, DEPTHS) | {
@@ -26,58 +22,50 @@ RESPELT_BY = dict.fromkeys(DEPTHS, DEPTHS) | {
     "model.d_v": ("model.heads", "model.d_model"),
     "model.ffn": ("model.sublayers",),
     "model.sublayers": ("model.ffn",),
-    "data.max_target_length": ("data.max_length",),
 }
 
 
-def resolve(values: dict[str, Any], chosen: dict[str, Any]) -> tuple[RunConfig, dict[str, str], list[str]]:
-    """The config; each key that does not apply to it, with the reason; and remarks for the user.
-
-    `chosen` has the keys that were asked for by name, and not by a recipe or a preset.
-    """
-    values = dict(values)
-    if values["data.path"] and values.get("corpus.kind") != "file":
-        raise UserError(
-            f"data.path is only for your own files, but the corpus is {values['data.name']}. Add data=file."
-        )
-    if values.get("corpus.kind", "builtin") == "builtin" and values["data.name"] not in registry.parts("data"):
-        name = values["data.name"]
-        raise UserError(f"data.name={name} is not a built-in corpus. For a data set on the Hub, add data=hub.")
-    remarks = []
-    if values["task"] is not None:
-        asked = values["model.architecture"]
-        if stand_in := registry.find("task", values["task"]).trait("stand_ins").get(asked):
-            values["model.architecture"] = stand_in
-            remarks.append(
-                f"task={values['task']} needs a causal mask. "
-                f"With that mask, model={asked} is the same as model={stand_in}, so model={stand_in} is used."
-            )
-    if "optimizer.name" in chosen and not {"optimizer.lr", "optimizer.schedule"} <= chosen.keys():
-        remarks.append(
-            "optimizer.name changes only the algorithm, and keeps the learning rate and the schedule. "
-            "To get the optimizer's own settings too, write optimizer=NAME."
-        )
-    task, values["model.architecture"] = _task_and_architecture(values)
-    values["task"] = task.name
-    for key, value in task.trait("recipe").items():
-        if key not in chosen and RIVALS.get(key) not in chosen:
-            values |= {key: value} | ({RIVALS[key]: None} if key in RIVALS else {})
-    config = build(RunConfig, nest(values))
-    config, ignored = without_idle_keys(config)
+def resolve(values: dict[str, Any]) -> tuple[RunConfig, dict[str, str]]:
+    """The config, and each key that does not apply to it, with the reason."""
+    config, idle = without_idle_keys(build(RunConfig, nest(values)))
+    if config.train.tokens_per_parameter is not None:
+        steps = steps_for(config, config.train.tokens_per_parameter)
+        config = changed(config, {"train.max_steps": steps, "train.tokens_per_parameter": None})
     check(config)
-    return changed(config, _spelt_once(config)), ignored, remarks
+    return changed(config, _spelt_once(config)), idle
 
 
 def without_idle_keys(config: RunConfig) -> tuple[RunConfig, dict[str, str]]:
     """The keys that do not apply to the run go back to their defaults. They are returned, each with the reason."""
-    ignored: dict[str, str] = {}
-    while idle := [
-        (each, when) for each in settings(config) if (when := each.rule.when) and each.key not in ignored
-        if not when.holds(config)
-    ]:  # fmt: skip
-        ignored |= {each.key: f"it applies only to {when.text}" for each, when in idle}
-        config = changed(config, {each.key: each.default for each, _ in idle})
-    return config, ignored
+    reasons: dict[str, str] = {}
+    declared = declared_settings(RunConfig)
+    while True:  # a key that goes back to its default can make another one idle
+        conditions = {each.rule.when for each in declared if each.rule.when and each.key not in reasons}
+        failed = {when: f"it applies only to {when.text}" for when in conditions if not when.holds(config)}
+        idle = [(each, failed[each.rule.when]) for each in declared if each.rule.when in failed]
+        reasons |= {each.key: reason for each, reason in idle}
+        resets = {each.key: each.default for each, _ in idle if attrgetter(each.key)(config) != each.default}
+        if not resets:
+            return config, reasons
+        config = changed(config, resets)
+
+
+def choose_task(values: dict[str, Any]) -> tuple[Part, str, list[str]]:
+    """The task and the architecture that fit the corpus and each other, and notices for the user."""
+    corpus, kind = values["data.name"], values.get("corpus.kind", "builtin")
+    if values["data.path"] and kind != "file":
+        raise UserError(f"data.path is only for your own files, but the corpus is {corpus}. Add data=file.")
+    if kind == "builtin" and corpus not in registry.parts("data"):
+        raise UserError(f"data.name={corpus} is not a built-in corpus. For a data set on the Hub, add data=hub.")
+    name, asked = values["task"], values["model.architecture"]
+    stand_in = None if name is None else registry.find("task", name).trait("stand_ins").get(asked)
+    if stand_in is None:
+        return (*_task_and_architecture(values), [])
+    notice = (
+        f"task={name} needs a causal mask. "
+        f"With that mask, model={asked} is the same as model={stand_in}, so model={stand_in} is used."
+    )
+    return (*_task_and_architecture(values | {"model.architecture": stand_in}), [notice])
 
 
 def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
@@ -136,8 +124,8 @@ def _check_declarations(task: Part) -> None:
 
 def _spelt_once(config: RunConfig) -> dict[str, Any]:
     """Where two spellings mean one thing, such as d_k=32 and d_k=null at the default size, keep one."""
-    model, data = config.model, config.data
-    changes: dict[str, Any] = {}
+    model = config.model
+    changes: dict[str, Any] = {"model.size": None}  # its keys are set by now
     if model.encoder_depth == model.decoder_depth:
         changes |= {"model.layers": model.encoder_depth, "model.encoder_layers": None, "model.decoder_layers": None}
     else:
@@ -151,7 +139,6 @@ def _spelt_once(config: RunConfig) -> dict[str, Any]:
         "model.d_k": (model.d_k, model.d_model / model.heads),
         "model.d_v": (model.d_v, model.d_model / model.heads),
         "model.softcap": (model.softcap, 0),
-        "data.max_target_length": (data.max_target_length, data.max_length),
         "train.select": (config.train.select, config.part("task").trait("selection")),
     }
     return changes | {key: None for key, (value, meaning_of_null) in implied.items() if value == meaning_of_null}

@@ -76,6 +76,14 @@ class TrainConfig:
     max_steps: int | None = setting(
         None, "Number of optimizer steps. It replaces `train.epochs`. With 0, the model is only evaluated", at_least=0
     )
+    tokens_per_parameter: float | None = setting(
+        None,
+        "Train until the model has read this many tokens per parameter, counting 12 * layers * d_model^2 parameters. "
+        "It replaces `train.epochs` and `train.max_steps`",
+        above=0,
+        at_most=1_000_000,
+        identity=False,
+    )
     batch_size: int | None = setting(None, "Number of examples per batch. It replaces `train.batch_tokens`", at_least=1)
     batch_tokens: int | None = setting(
         None,

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from functools import cache
+from operator import attrgetter
+from types import GenericAlias
 from typing import Any, ClassVar
 
 from attnlab import registry
@@ -83,8 +86,9 @@ class Section:
         for option, value in self.__dict__.get("options", ()):
             if option == name:
                 return value
-        if not name.startswith("_") and name in (declared := options_of(type(self))):
-            return declared[name].options[name].default
+        owner = None if name.startswith("_") else options_of(type(self)).get(name)
+        if owner:
+            return owner.options[name].default
         raise AttributeError(f"There is no config key {self.prefix}{name}")
 
 
@@ -95,11 +99,39 @@ def options_of(section: type) -> dict[str, Part]:
     return registry.options(section.prefix)
 
 
-def option_rule(name: str, owner: Part) -> Rule:
+@dataclass(frozen=True)
+class Declared:
+    key: str
+    hint: Any  # the type of its value
+    default: Any
+    rule: Rule
+
+
+def declared_settings(section: type, prefix: str = "") -> list[Declared]:
+    """Every key of a config dataclass and of its sections, with the options of the parts that are registered now."""
+    own, inner = _declared_fields(section, prefix)
+    found = [declared for name, kind in inner.items() for declared in declared_settings(kind, f"{prefix}{name}.")]
+    return found + own + [declared_option(name, owner, prefix) for name, owner in options_of(section).items()]
+
+
+@cache
+def _declared_fields(section: type, prefix: str) -> tuple[list[Declared], dict[str, type]]:
+    """Its own keys, and the dataclass of each section in it."""
+    keys = [each for each in fields(section) if "rule" in each.metadata]
+    inner = {
+        each.name: each.type for each in fields(section) if isinstance(each.type, type) and is_dataclass(each.type)
+    }
+    return [Declared(prefix + each.name, each.type, each.default, each.metadata["rule"]) for each in keys], inner
+
+
+@cache
+def declared_option(name: str, owner: Part, prefix: str) -> Declared:
     option = owner.options[name]
+    default = option.default
+    hint = GenericAlias(tuple, (type(default[0]), ...)) if isinstance(default, tuple) else type(default)
     bounds: dict[str, Any] = option.bounds
     when = for_parts(owner.key, lambda part: part.extends(owner))
-    return Rule(option.help or f"An option of {owner}", when=when, **bounds)
+    return Declared(prefix + name, hint, default, Rule(option.help or f"An option of {owner}", when=when, **bounds))
 
 
 @dataclass(frozen=True)
@@ -111,15 +143,10 @@ class Setting:
 
 
 def settings(config: Any, prefix: str = "") -> Iterator[Setting]:
-    """Every setting of a config dataclass and of its sections, under its dotted key."""
-    for each in fields(config):
-        value = getattr(config, each.name)
-        if "rule" in each.metadata:
-            yield Setting(prefix + each.name, value, each.default, each.metadata["rule"])
-        elif is_dataclass(value):
-            yield from settings(value, f"{prefix}{each.name}.")
-    for name, part in options_of(type(config)).items():
-        yield Setting(prefix + name, getattr(config, name), part.options[name].default, option_rule(name, part))
+    """Every key of a config, with its value."""
+    for declared in declared_settings(type(config), prefix):
+        value = attrgetter(declared.key.removeprefix(prefix))(config)
+        yield Setting(declared.key, value, declared.default, declared.rule)
 
 
 def as_dict(config: Any, plugin_parts: Collection[Part] | None = None) -> dict[str, Any]:

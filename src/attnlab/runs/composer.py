@@ -5,14 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from hydra.core.config_loader import ConfigLoader
-from omegaconf import OmegaConf
 
-from attnlab.config.compose import HYDRA_ERRORS, Composed, ConfigComposer, listed, store_schema
+from attnlab.config.compose import Composed, ConfigComposer, Parent, listed, store_schema
+from attnlab.config.files import HYDRA_ERRORS
 from attnlab.config.overrides import GROUPS, parse, prepare, written
 from attnlab.config.schema import RunConfig
 from attnlab.messages import shown
 from attnlab.runs import plugins
-from attnlab.runs.inherit import inherit
+from attnlab.runs.inherit import parent
+from attnlab.runs.origin import StoredModel, find_model
 from attnlab.source.snapshot import take_snapshot
 
 
@@ -24,7 +25,7 @@ class Composer(ConfigComposer):
         take_snapshot()
         super().__init__(loader)
         self._plugins: dict[tuple[str, ...], tuple[plugins.Plugin, ...]] = {}
-        self._in_files: dict[str, list[str]] = {}
+        self._models: dict[tuple[str, ...], StoredModel] = {}
 
     def prepare(self, arguments: list[str]) -> list[str]:
         """Check and quote typed arguments. The plugins are loaded first, because they add keys."""
@@ -51,22 +52,30 @@ class Composer(ConfigComposer):
         store_schema()
         return self._plugins[tuple(paths)]
 
-    def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
-        return inherit(values, chosen)
+    def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[Parent]:
+        keys = [key for key in ("distill.teacher", "init_from") if values[key] is not None]
+        return [parent(key, self._model(str(values[key]), values), values, chosen) for key in keys]
+
+    def _model(self, reference: str, values: dict[str, Any]) -> StoredModel:
+        """Opened once, because that reads all of its weights."""
+        output_dir = str(values["output_dir"])
+        known = (reference, output_dir, *listed(values["plugins"]))
+        if known not in self._models:
+            self._models[known] = find_model(reference, output_dir)
+        return self._models[known]
 
     def _named_plugins(self, arguments: list[str]) -> list[str]:
         """The typed ones, else those of a chosen file, such as a study. Composing that file may need them."""
-        if typed := [each for each in arguments if each.startswith("plugins=")]:
+        typed = [argument for argument in arguments if argument.startswith("plugins=")]
+        if typed:
             return listed(parse([prepare(typed[-1])])[0].value())
-        files = [each.replace("=", "/", 1) for each in arguments if each.partition("=")[0] in GROUPS]
-        for file in (each for each in files if each not in self._in_files):
-            self._in_files[file] = []
-            with suppress(*HYDRA_ERRORS, OSError, StopIteration):  # composing explains what is wrong with the file
-                source = next(each for each in self.loader.get_sources() if each.is_config(file))
-                self._in_files[file] = listed(
-                    OmegaConf.to_container(source.load_config(file).config).get("plugins")  # type: ignore[union-attr]
-                )
-        return next((self._in_files[file] for file in reversed(files) if self._in_files[file]), [])
+        groups = [argument for argument in arguments if argument.partition("=")[0] in GROUPS]
+        for group in reversed(groups):
+            with suppress(*HYDRA_ERRORS, OSError):  # composing explains what is wrong with the file
+                paths = listed(self.config_files.content(group.replace("=", "/", 1)).get("plugins"))
+                if paths:
+                    return paths
+        return []
 
 
 def compose_run(overrides: list[str]) -> RunConfig:

@@ -1,0 +1,42 @@
+"""`model.size` and `train.tokens_per_parameter`. Each is a short way to write other keys."""
+
+from attnlab.config.layers import Layer, Layers
+from attnlab.config.schema import RunConfig
+from attnlab.errors import UserError
+
+HEAD_WIDTH = 32
+
+
+def keys_of_size(size: int) -> dict[str, int]:
+    width = HEAD_WIDTH * size
+    return {"model.layers": size, "model.heads": size, "model.d_model": width, "model.d_ff": 4 * width}
+
+
+def with_size(layers: Layers, size: int, origin: Layer) -> list[Layer]:
+    """The layers in order, with the keys of the size just before the layer that set it, and before the typed keys."""
+    order = layers.in_order()
+    place = next(index for index, layer in enumerate(order) if layer is origin or layer is layers.typed)
+    both_stacks = {"model.encoder_layers": None, "model.decoder_layers": None}
+    order.insert(place, Layer(f"model.size={size}", keys_of_size(size) | both_stacks))
+    return order
+
+
+def steps_for(config: RunConfig, tokens_per_parameter: float) -> int:
+    """The steps in which this model reads so many tokens per parameter. Embeddings do not count as parameters."""
+    model = config.model
+    layers = model.encoder_depth + model.decoder_depth if config.has_source else model.layers
+    parameters = 12 * layers * model.d_model**2  # 4 D^2 in attention, and 8 D^2 in the feed-forward network
+    return max(1, round(tokens_per_parameter * parameters / tokens_per_step(config)))
+
+
+def tokens_per_step(config: RunConfig) -> int:
+    train, length = config.train, config.data.max_length
+    if config.columns.is_stream:  # a batch is a whole number of windows, each of the full length
+        windows = train.batch_size or max(1, (train.batch_tokens or 0) // length)
+        return windows * length * train.accumulate
+    if train.batch_tokens is None:
+        raise UserError(
+            f"train.tokens_per_parameter needs the number of tokens per step, but the examples of task={config.task} "
+            "differ in length. Set train.batch_tokens, such as 2000."
+        )
+    return train.batch_tokens * train.accumulate

@@ -1,0 +1,49 @@
+"""Which value wins. A run's settings are one list of layers, and each layer overrides those before it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# Each of these keys says the same thing in another unit, so setting one clears the others.
+LENGTHS = ("train.epochs", "train.max_steps", "train.tokens_per_parameter")
+BATCHES = ("train.batch_size", "train.batch_tokens")
+RIVALS = {key: [other for other in keys if other != key] for keys in (LENGTHS, BATCHES) for key in keys}
+
+
+@dataclass(frozen=True)
+class Layer:
+    origin: str  # for messages, such as "study/heads" or "ablation=no_pe"
+    values: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    is_from_file: bool = False
+
+
+@dataclass(frozen=True)
+class Layers:
+    corpus: list[Layer]  # the defaults, then the corpus's recipe
+    files: list[Layer]  # the presets, the study and the `sweep=` file, in the order of conf/config.yaml
+    typed: Layer
+    variant: Layer = Layer("variant")
+    ablation: Layer = Layer("ablation")
+    task: Layer = Layer("task")  # the task's recipe
+    inherited: tuple[Layer, ...] = ()  # what a teacher and `init_from` decide
+
+    def in_order(self) -> list[Layer]:
+        return [*self.corpus, self.task, *self.files, *self.inherited, self.typed, self.variant, self.ablation]
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """What was asked for by name, and not by a recipe or a preset."""
+        return self.typed.values | self.variant.values | self.ablation.values
+
+
+def fold(layers: list[Layer]) -> tuple[dict[str, Any], dict[str, Layer]]:
+    """The value of each key, and the layer that decided it."""
+    values: dict[str, Any] = {}
+    origins: dict[str, Layer] = {}
+    for layer in layers:
+        for key, value in layer.values.items():
+            values[key] = value
+            origins[key] = layer
+            if key in RIVALS and value is not None:
+                values |= dict.fromkeys(RIVALS[key])
+                origins |= dict.fromkeys(RIVALS[key], layer)
+    return values, origins
