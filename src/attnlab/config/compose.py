@@ -28,8 +28,6 @@ from attnlab.config.schema import RunConfig
 from attnlab.config.setting import as_dict, flatten, nest, settings
 from attnlab.errors import UserError, suggest
 
-__all__ = ["CONF", "Composed", "CompositionError", "ConfigComposer", "as_yaml", "check_effects", "loader_for"]
-
 _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent.parent / "conf"
 OWN_CONF = Path("conf")  # the user's, in the working directory
@@ -110,6 +108,11 @@ class ConfigComposer:
         self.check_choices(groups)
         chosen = self.config_files.chosen(groups)
         return nest(fold([*chosen.corpus, *chosen.others])[0]) | {"study": chosen.study}
+
+    def preset(self, group: str) -> dict[str, Any]:
+        """The keys that one choice, such as `sweep=fair`, sets."""
+        self.check_choices([group])
+        return fold(self.config_files.chosen([group]).others)[0]
 
     def check_choices(self, arguments: list[str]) -> None:
         store_schema()

@@ -27,7 +27,7 @@ def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | 
     follows = _in_torchrun() and os.environ.get("RANK", "0") != "0"
     if follows:
         log.setLevel(logging.ERROR)
-    for_sweeps = [override for override in overrides if override == "seed=auto" or override.startswith("sweep.")]
+    for_sweeps = [text for text in overrides if text == "seed=auto" or text.startswith(("sweep.", "sweep="))]
     if for_sweeps:
         raise UserError(f"{for_sweeps[0]} is for sweeps. Add -m to the command, or use attnlab.sweep in Python.")
     composed = composer.compose(overrides)

@@ -9,7 +9,7 @@ from attnlab.config.setting import as_dict, flatten
 from attnlab.errors import UserError
 from attnlab.runs.origin import StoredModel
 
-TOKENIZER_KEYS = ("data.tokenizer", "data.vocab_size", "data.word_pattern", "data.lowercase")
+TOKENIZER_KEYS = ("data.tokenizer", "data.tokenizer_file", "data.vocab_size", "data.word_pattern", "data.lowercase")
 # The weights fit whatever these are. Every other `model.` key is the parent's.
 FREE_KEYS = tuple(
     f"model.{name}"

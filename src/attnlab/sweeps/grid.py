@@ -76,6 +76,10 @@ def takes_effect(composed: Composed, key: str) -> bool:
 
 def expand(composer: Composer, arguments: list[str]) -> Grid:
     typed = _typed_values(composer, arguments)
+    if "sweep" in typed:  # its file stands for typed keys, so the record and each run's command do not depend on it
+        _refuse_lists(typed)
+        preset = composer.preset(f"sweep={written(typed.pop('sweep')[0])}")
+        typed = {key: [value] for key, value in preset.items()} | typed
     name = typed.get("study", [None])[0]
     files = composer.files([] if name is None else [f"study={written(name)}"])
     study = Study() if name is None else build(Study, files.get("study") or {}, "study.")
@@ -85,7 +89,8 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
     values = ({"study": [name]} if name else {}) | study.axes | typed
 
     study_seeds = [study.seeds] if isinstance(study.seeds, str) else list(study.seeds)
-    seeds = values.pop("seed", study_seeds if name else [files["seed"]])
+    has_own_seeds = name is not None and ("seeds" in files["study"] or files["seed"] != "auto")
+    seeds = values.pop("seed", study_seeds if has_own_seeds else [files["seed"]])
     is_auto = "auto" in seeds
     if is_auto and len(seeds) > 1:
         raise UserError("seed=auto chooses the seeds itself, so it cannot be part of a list. Write seed=auto alone.")
@@ -134,7 +139,7 @@ def _refuse_lists(values: dict[str, list[Any]]) -> None:
             )
         if key == "plugins":
             raise UserError("plugins cannot be swept. For several files, write plugins=[a.py,b.py].")
-        if key.startswith("sweep."):
+        if key == "sweep" or key.startswith("sweep."):
             raise UserError(f"{key} cannot be swept. Give it one value.")
 
 

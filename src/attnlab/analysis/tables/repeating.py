@@ -1,26 +1,16 @@
 """What has changed since a run was made: the config files that its command reads, and attnlab's code."""
 
-import os
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from attnlab.analysis.tables.wording import Message
-from attnlab.config.compose import CONF, Composed, ConfigComposer
+from attnlab.config.compose import CONF, Composed, ConfigComposer, own_conf
 from attnlab.config.overrides import GROUPS, config_keys, written
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
 from attnlab.runs.stored_run import StoredRun
 from attnlab.source.counted import is_current
-
-
-class _FilesAlone(ConfigComposer):
-    """Reading a run executes no plugin and opens no other model."""
-
-    def load_plugins(self, paths: list[str]) -> tuple[Any, ...]:
-        return ()
-
-    def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[str]:
-        return []
 
 
 def lost_settings(overrides: list[str], run: StoredRun) -> list[str]:
@@ -98,10 +88,12 @@ def _compose(overrides: tuple[str, ...], stamp: int) -> Composed | None:
 
 
 @lru_cache(maxsize=1)
-def _composer(stamp: int) -> _FilesAlone:
-    return _FilesAlone()
+def _composer(stamp: int) -> ConfigComposer:
+    """Reading a run executes no plugin and opens no other model."""
+    return ConfigComposer()
 
 
 def _stamp() -> int:
     """In a notebook, a config file can be edited between two calls."""
-    return max(os.stat(f"{folder}/{name}").st_mtime_ns for folder, _, names in os.walk(CONF) for name in names)
+    folders = [CONF, Path(own_conf() or CONF).absolute()]
+    return hash(tuple((path, path.stat().st_mtime_ns) for folder in set(folders) for path in folder.rglob("*.yaml")))
