@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from types import MethodType
+from types import MethodType, SimpleNamespace
 
 import pytest
 
@@ -139,8 +139,8 @@ def test_a_users_part_is_shared_with_the_attributes_that_it_has_learnt(here):
 @pytest.mark.slow
 def test_an_edit_of_the_model_that_learns_outside_its_weights_is_not_shared(monkeypatch, steps):
     def forward(self, x, context=None):
-        self.seen = getattr(self, "seen", 0) + self.training
-        return self.output(self.hidden(x).relu()) + self.seen * x.roll(1, -1)
+        self.clock.seen += self.training
+        return self.output(self.hidden(x).relu()) + self.clock.seen * x.roll(1, -1)
 
     build = Trainer.__post_init__
 
@@ -148,6 +148,7 @@ def test_an_edit_of_the_model_that_learns_outside_its_weights_is_not_shared(monk
         """Each module is changed on its own, so that no plugin or patch counts in the run."""
         for module in (each for each in self.model.modules() if isinstance(each, FeedForward)):
             module.forward = MethodType(forward, module)
+            module.clock = SimpleNamespace(seen=0)
         build(self)
 
     monkeypatch.setattr(Trainer, "__post_init__", edited)

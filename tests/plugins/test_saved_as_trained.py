@@ -193,6 +193,8 @@ HARMLESS = {
     "a log in a global": ("x", "pass", "STEPS += 1"),
     "fixed random features": ("x @ self.features", "self.features = torch.randn(16, 16)"),
     "a frozen parameter": ("x * self.gain", "self.gain = nn.Parameter(torch.ones(16), requires_grad=False)"),
+    "a spectral norm": ("self.inner(x)", "self.inner = nn.utils.spectral_norm(nn.Linear(16, 16))"),
+    "a recomputed pass": ("x", "pass", "x = torch.utils.checkpoint.checkpoint(self.output, x, use_reentrant=True)"),
     "a kept activation": ("x", "pass", "self.latest = x"),
     "a table that is built on demand": ("x * vars(self).setdefault('table', (torch.ones(16), 2))[0]",),
 }

@@ -43,25 +43,7 @@ def check_untrained(task: Task, split: Split, quiet: bool = False) -> Findings:
     with _without_traces(task) as shared:
         task = copy.copy(task)
         batch = small_batch(task, split)
-        model = new_model(task, task.config.seed)
-        experiments = Experiments(task, model)
-        experiments.probe.try_out(experiments.whole)
-        variables = experiments.probe.variables
-
-        _check_registered(task, model, batch, findings)
-        idle_at_start = gradients.without_gradient(task, model, batch)
-        training_changes_variables = bool(variables.changed())
-        variables.restore()
-
-        randomise(model)
-        _refuse(task, findings, repeats.score_is_not_repeatable(task, model, batch))
-        _refuse(task, findings, repeats.pass_sets_the_seed(task, model, batch))
-        _check_hooks(experiments, findings)
-        _check_outputs(experiments, findings, thorough=True)
-        if idle_at_start:
-            _check_idle(task, model, batch, idle_at_start, findings)
-        del model, experiments, variables  # to free their memory
-
+        training_changes_variables = _check_one_model(task, batch, findings)
         _refuse(task, findings, repeats.seed_does_not_decide(task, batch, shared))
         if not task.config.part("task").is_builtin:
             _refuse(task, findings, repeats.batch_is_not_repeatable(task, split))
@@ -97,6 +79,27 @@ def check_cache(task: Task, loaded: Model, recorded: list[str]) -> list[str]:
     return findings.cache
 
 
+def _check_one_model(task: Task, batch: Batch, findings: Findings) -> bool:
+    """Returns whether a pass in training changes any variable."""
+    model = new_model(task, task.config.seed)
+    first = Experiments(task, model)
+    first.probe.try_out(first.whole)
+    _check_registered(task, model, batch, findings)
+    idle_at_start = gradients.without_gradient(task, model, batch)
+    changed = first.probe.variables.changed()
+    first.probe.variables.restore()
+
+    randomise(model)
+    _refuse(task, findings, repeats.score_is_not_repeatable(task, model, batch))
+    _refuse(task, findings, repeats.pass_sets_the_seed(task, model, batch))
+    experiments = Experiments(task, model)
+    _check_hooks(experiments, findings)
+    _check_outputs(experiments, findings, thorough=True)
+    if idle_at_start:
+        _check_idle(task, model, batch, idle_at_start, findings)
+    return bool(changed)
+
+
 def _check_registered(task: Task, model: Model, batch: Batch, findings: Findings) -> None:
     names = gradients.unregistered_tensors(task, model, batch)
     if names:
@@ -120,7 +123,7 @@ def _check_idle(task: Task, model: Model, batch: Batch, idle_at_start: list[str]
         )
         _refuse(task, findings, fault)
     elif idle:
-        _keep(findings.warnings, f"No gradient reaches {listed(idle)}, because the output does not depend on it.")
+        _keep(findings.warnings, f"No gradient reaches {listed(idle)}, because the model did not use it in the check.")
 
 
 def _check_hooks(experiments: Experiments, findings: Findings) -> None:

@@ -36,13 +36,14 @@ def unregistered_tensors(task: Task, model: Model, batch: Batch) -> list[str]:
 
 
 def without_gradient(task: Task, model: Model, batch: Batch) -> list[str]:
-    trained = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-    gradients = torch.autograd.grad(_objective(task, model, batch), list(trained.values()), allow_unused=True)
+    _objective(task, model, batch).backward()
     idle = []
-    for name, gradient in zip(trained, gradients, strict=True):
+    for name, parameter in model.named_parameters():
         # A bias on the keys shifts all of a query's scores alike, so its gradient is zero by right.
-        if gradient is None or not (gradient.to_dense().any() or name.endswith("key.bias")):
+        is_reached = parameter.grad is not None and (parameter.grad.to_dense().any() or name.endswith("key.bias"))
+        if parameter.requires_grad and not is_reached:
             idle.append(name)
+    model.zero_grad()
     return idle
 
 
