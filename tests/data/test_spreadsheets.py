@@ -100,3 +100,9 @@ def test_unread_formulas_hidden_sheets_lock_files_and_backups_do_no_harm(save, r
     assert read(path.parent, "translation") == ROWS
     with pytest.raises(UserError, match="lock file"):
         read(lock, "translation")
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows_and_totals_are_no_example(save, read):
+    rows = [("one", "a"), ("two", None), ("three", "b"), ("Total", "=SUBTOTAL(103,Table1[target])")]
+    path = save("a.xlsx", workbook(rows, lambda sheet: sheet.merge_cells("B2:B3")))
+    assert read(path, "translation") == [("one", "a"), ("two", "a"), ("three", "b")]

@@ -81,3 +81,11 @@ def test_the_runs_own_file_is_split_as_in_training_or_gets_a_warning(here, capsy
     Path("moved/colours.jsonl").write_text("".join(rows[7:]), encoding="utf-8")
     assert run("evaluate", ["latest", "data.path=moved/colours.jsonl", "split=test"]) == 1
     assert "training rows may now be in it" in capsys.readouterr().err
+
+
+def test_a_model_whose_code_was_edited_is_scored_only_if_it_is_still_the_same(stored, capsys, monkeypatch):
+    monkeypatch.setattr("attnlab.inference.predictor._other_model_code", lambda *_: ["Other code."])
+    assert run("evaluate", ["latest"]) == 0
+    monkeypatch.setattr("attnlab.model.feed_forward.FeedForward.forward", lambda self, x, *_: x)
+    assert run("evaluate", ["latest"]) == 1
+    assert "another model than the one that was trained" in capsys.readouterr().err

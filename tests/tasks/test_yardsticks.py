@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 import sacrebleu
+import torch
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import log_loss
 
@@ -139,3 +140,11 @@ def test_a_stored_run_keeps_its_limit(here):
     first = json.loads((run.folder / "test.first-inputs.json").read_text(encoding="utf-8"))[0]
     written = (run.folder / "test.predictions.txt").read_text(encoding="utf-8").split("\n")[0]
     assert attnlab.load(str(run.folder)).predict(first) == written
+
+
+def test_predicting_the_unknown_token_is_never_right(here):
+    task, splits = prepared(*own_data(here, [(f"q {n}", f"a{n}") for n in range(20)], "qa"), "data.tokenizer=word")
+    targets = torch.tensor([task.tokenizer.unknown, task.tokenizer.end])
+    task.scored_logits = lambda *_: [(torch.eye(task.tokenizer.size)[targets], targets)]
+    metrics = task.evaluate(None, splits["test"], None).metrics
+    assert (metrics["accuracy"], metrics["unknown_rate"]) == (0.5, 0.5)

@@ -41,7 +41,8 @@ class Predictor:
             self.task, self.model = restore(self.stored, pick_device(device))
             found = record.get("check") or {}
             self.notices = [*found.get("future", []), *check_cache(self.task, self.model, found.get("cache", []))]
-        self.notices += _other_model_code(folder, record)
+        self.other_code = _other_model_code(folder, record)
+        self.notices += self.other_code
         for notice in self.notices:
             log.warning(notice)
 

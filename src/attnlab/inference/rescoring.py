@@ -1,6 +1,7 @@
 """Scoring a finished run again, with other decoding settings or on other text. Its folder is never changed."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -38,6 +39,8 @@ def rescore(
     _check_effects(predictor, split, data, decode)
     choices = [dict(zip(decode, values, strict=True)) for values in product(*decode.values())]
     decodings = predictor.decodings(choices)
+    if predictor.other_code:
+        _check_same_model(predictor, output_dir)
     kept = as_dict(predictor.config.data)
     if split is None:
         numbered = [key for key in ("source", "target") if isinstance(kept[key], int)]
@@ -62,6 +65,21 @@ def rescore(
                 log.warning(cut_notice(evaluation.details["cut_outputs"], len(texts)))
             evaluation.metrics |= users_scores(evaluation.predictions, evaluation.all_references())
         yield choice, evaluation
+
+
+def _check_same_model(predictor: Predictor, output_dir: str) -> None:
+    """The model's code was edited since training. If the edit matters to this run, its loss is no longer the same."""
+    assert predictor.stored.record
+    task, config = predictor.task, replace(predictor.config, output_dir=output_dir)
+    texts = _own_split(predictor, config, "validation")
+    with predictor.running(), torch.inference_mode():
+        loss = task.evaluate(predictor.model, encode_split(texts, task.tokenizer, config.columns), None).metrics["loss"]
+    recorded = predictor.stored.record["metrics"]["validation"]["loss"]
+    if not math.isclose(loss, recorded, rel_tol=1e-4, abs_tol=1e-5):
+        raise UserError(
+            f"The code now builds another model than the one that was trained: its validation loss is {loss:.4f}, and "
+            f"the run recorded {recorded:.4f}. Restore the code that trained it, or train it again."
+        )
 
 
 def _check_effects(predictor: Predictor, split: str | None, data: dict[str, Any], decode: dict[str, Any]) -> None:

@@ -165,8 +165,9 @@ class Task:
         nll, correct, unknown, count = 0.0, 0, 0, 0
         for logits, targets in self.scored_logits(model, split):
             nll += float(torch.nn.functional.cross_entropy(logits, targets, reduction="sum"))
-            correct += int((likeliest(logits) == targets).sum())
-            unknown += int((targets == self.tokenizer.unknown).sum())
+            is_known = targets != self.tokenizer.unknown
+            correct += int((likeliest(logits) == targets)[is_known].sum())  # [UNK] is never the right word
+            unknown += int((~is_known).sum())
             count += len(targets)
         loss = nll / count
         perplexity = math.exp(loss) if loss < 700 else math.inf
@@ -207,7 +208,7 @@ class Task:
 
     def trivial_scores(self, train: Split, trained: np.ndarray, split: Split) -> dict[str, float]:
         """Of a predictor that ignores its input. `trained` is the result of `training_counts`."""
-        scores = unigram_scores(trained, self.target_counts(split))
+        scores = unigram_scores(trained, self.target_counts(split), self.tokenizer.unknown)
         return scores if split.target is None else scores | self.fixed_output_scores(train, split)
 
     def fixed_output_scores(self, train: Split, split: Split) -> dict[str, float]:

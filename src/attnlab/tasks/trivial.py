@@ -17,10 +17,12 @@ def unigram_loss(trained: np.ndarray, wanted: np.ndarray) -> float:
     return float(-wanted @ np.log(probabilities))
 
 
-def unigram_scores(trained: np.ndarray, wanted: np.ndarray) -> dict[str, float]:
-    """The accuracy is that of always choosing the commonest target, which no other fixed choice beats."""
-    loss = unigram_loss(trained, wanted) / int(wanted.sum())
-    return {"loss": loss, "perplexity": math.exp(loss), "accuracy": int(wanted.max()) / int(wanted.sum())}
+def unigram_scores(trained: np.ndarray, wanted: np.ndarray, unknown: int = -1) -> dict[str, float]:
+    """The accuracy is that of always choosing the commonest target, apart from the token `unknown`."""
+    total = int(wanted.sum())
+    loss = unigram_loss(trained, wanted) / total
+    commonest = int(wanted[np.arange(len(wanted)) != unknown].max())
+    return {"loss": loss, "perplexity": math.exp(loss), "accuracy": commonest / total}
 
 
 def fixed_outputs(train: Split, references: list[str]) -> list[str]:

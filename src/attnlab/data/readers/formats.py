@@ -40,7 +40,7 @@ def read_records(file: File, data: DataConfig, columns: Columns, notes: list[str
             return _examples(((number, _flat(item)) for number, item in items), columns)
         rows: Any = ((number, item if isinstance(item, list) else [item]) for number, item in items)
     elif kind in WORKBOOKS:
-        rows = without_markers(read_workbook(file, data), file, notes)
+        rows = without_markers(read_workbook(file, data, notes), file, notes)
     else:
         _refuse_one_language(file, data)
         rows = read_delimited(file, data, notes)

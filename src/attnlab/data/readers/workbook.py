@@ -14,27 +14,56 @@ from attnlab.data.readers.spreadsheet import TEXT_FORMULA, NumberedCells
 from attnlab.errors import UserError
 
 DIGITS_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")  # as in 000, 0.00 and 0%
+TABLE_TOTAL = re.compile(r"=SUBTOTAL\(1\d\d,\w*\[[^@#\]]+\]\)")  # what Excel puts in a table's total row
+# Libraries that write formulas ask for a calculation, and store 0 or nothing in place of each result.
 ASKS_TO_CALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')
+MERGED_CELLS = re.compile(rb"<(\w+:)?mergeCell ")
 
 
-def read_workbook(file: File, data: DataConfig) -> NumberedCells:
-    import openpyxl
-
+def read_workbook(file: File, data: DataConfig, notes: list[str]) -> NumberedCells:
     with open_bytes(file) as stream:
         try:
-            with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which hold no text
-                results = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-                formulas = openpyxl.load_workbook(stream, read_only=True)
-            name = _chosen_sheet(formulas, file, data)
-            if name is None:
-                return
-            results[name].reset_dimensions()
-            is_calculated = not _asks_to_calculate(stream)
-            rows = enumerate(zip(results[name].rows, formulas[name].rows, strict=True), 1)
-            for number, (stored, typed) in islice(rows, data.skip_rows, None):
-                yield number, [_value(*cells, file, is_calculated) for cells in zip(stored, typed, strict=True)]
+            yield from islice(_rows(stream, file, data, notes), data.skip_rows, None)
         except (KeyError, ValueError, OSError, SyntaxError) as error:
             raise UserError(f"{file} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
+
+
+def _rows(stream: Any, file: File, data: DataConfig, notes: list[str]) -> NumberedCells:
+    """The sheet is read twice, side by side: as it was typed, and with each formula's stored result."""
+    workbook = _load(stream, read_only=True)
+    name = _chosen_sheet(workbook, file, data)
+    if name is None:
+        return
+    results = _load(stream, read_only=True, data_only=True)[name]
+    results.reset_dimensions()
+    is_calculated = not _mentions(stream, "workbook.xml", ASKS_TO_CALCULATE)
+    continued = _merged_with_the_row_above(stream, name)
+    above: dict[int, Any] = {}
+    for number, (stored, typed) in enumerate(zip(results.rows, workbook[name].rows, strict=True), 1):
+        if any(cell.data_type == "f" and TABLE_TOTAL.fullmatch(str(cell.value)) for cell in typed):
+            notes.append(f"{file.name}: skipped row {number:,}, which holds the table's totals.")
+            continue
+        values = dict(enumerate(_value(*cells, file, is_calculated) for cells in zip(stored, typed, strict=True)))
+        values |= {column: above.get(column) for column in continued.get(number, ())}
+        yield number, [values.get(column) for column in range(max(values, default=-1) + 1)]
+        above = values
+
+
+def _load(stream: Any, **options: bool) -> Any:
+    import openpyxl
+
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which hold no text
+        return openpyxl.load_workbook(stream, **options)
+
+
+def _merged_with_the_row_above(stream: Any, name: str) -> dict[int, list[int]]:
+    """The columns, from 0, by row. A label that spans several rows is stored only in the first."""
+    continued: dict[int, list[int]] = {}
+    if _mentions(stream, "worksheets/", MERGED_CELLS):  # only a workbook that is loaded whole knows them
+        for cells in _load(stream)[name].merged_cells.ranges:
+            for row in range(cells.min_row + 1, cells.max_row + 1):
+                continued.setdefault(row, []).append(cells.min_col - 1)
+    return continued
 
 
 def _chosen_sheet(workbook: Any, file: File, data: DataConfig) -> str | None:
@@ -50,11 +79,10 @@ def _chosen_sheet(workbook: Any, file: File, data: DataConfig) -> str | None:
     return visible[0] if visible else None
 
 
-def _asks_to_calculate(stream: Any) -> bool:
-    """Libraries that write formulas say so, and store 0 or nothing in place of each result."""
+def _mentions(stream: Any, part: str, pattern: re.Pattern[bytes]) -> bool:
+    """Whether one of the workbook's XML files with `part` in its name matches."""
     archive = zipfile.ZipFile(stream)
-    names = [name for name in archive.namelist() if name.endswith("workbook.xml")]
-    return any(ASKS_TO_CALCULATE.search(archive.read(name)) for name in names)
+    return any(pattern.search(archive.read(name)) for name in archive.namelist() if part in name)
 
 
 def _value(stored: Any, typed: Any, file: File, is_calculated: bool) -> Any:
