@@ -97,6 +97,13 @@ def test_supplied_splits_lose_the_training_rows_that_repeat_a_held_out_input(sav
     assert kept.fingerprints["test"] == corpus.fingerprints["test"]
 
 
+def test_a_test_file_with_one_label_for_many_rows_is_refused(save, stage_file):
+    save("set/train.jsonl", lines({"text": f"Text {n}.", "label": n % 2} for n in range(60)))
+    test = save("set/test.jsonl", lines({"text": f"Other {n}.", "label": 0} for n in range(30)))
+    with pytest.raises(UserError, match="placeholder"):
+        stage_file(test.parent, "classification")
+
+
 def test_inputs_that_are_equal_once_they_are_cut_are_left_out_of_training(save, configure):
     texts = [f"w{n // 2} x y z{n}" for n in range(200)]
     keys = ["data=file", "task=qa", "data.tokenizer=word", "data.max_length=3"]

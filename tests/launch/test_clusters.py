@@ -98,6 +98,12 @@ def test_optuna_finds_the_best_score_and_not_the_worst(here):
 
 
 @pytest.mark.slow
+def test_a_search_does_not_compare_perplexities_of_different_vocabularies(here):
+    done = command(*SEARCH, "model=decoder", "data.vocab_size=300,400", cwd=here)
+    assert done.returncode == 1 and "changes the vocabulary" in done.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("keys", "contrary"), [([], "minimize"), (["model=decoder"], "maximize")])
 def test_a_contrary_direction_is_refused(keys, contrary, here):
     done = command(*SEARCH, *keys, f"hydra.sweeper.direction={contrary}", cwd=here)

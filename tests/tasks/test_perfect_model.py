@@ -24,7 +24,9 @@ from tiny import write_rows
 def prepared(here):
     def prepared(pairs, *overrides, task="translation"):
         path = write_rows(here / "pairs.jsonl", [{"source": source, "target": target} for source, target in pairs])
-        config = compose_run(["data=file", f"data.path={path}", f"task={task}", "model.d_model=16", *overrides])
+        config = compose_run(
+            ["data=file", "data.overlap=ignore", f"data.path={path}", f"task={task}", "model.d_model=16", *overrides]
+        )
         task, splits = prepare_task(config, stage_corpus(config))
         return task, splits["validation"]
 

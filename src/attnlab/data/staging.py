@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from attnlab.config.schema import RunConfig
 from attnlab.data.cleaning import WITHHELD, Cleaner
@@ -19,6 +20,9 @@ from attnlab.data.splits import Division, divide
 from attnlab.data.store import rows_of, write_rows
 from attnlab.data.writing import is_chinese
 from attnlab.errors import UserError, counted
+from attnlab.messages import invocation
+
+IMPOSSIBLE = 1e-6  # a probability
 
 
 def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | None) -> dict[str, Any]:
@@ -87,12 +91,17 @@ def _label_notes(tables: dict[str, pa.Table], labels: list[str]) -> list[str]:
     if unseen:
         notes.append(f"No training row has the label {listing(unseen)}.")
     for split in SPLITS[1:]:
-        if len(tables[split]) >= 10 and len(found[split]) == 1:
-            notes.append(
-                f"Warning: every {split} row has the label {listing(found[split])}. If that is a placeholder for a "
-                f"hidden label, the {split} scores mean nothing. In that case, move the file away, so that the split "
-                "is taken from the training data."
+        if len(tables[split]) < 10 or len(found[split]) > 1:
+            continue
+        share = pc.mean(pc.equal(tables["train"]["target"], found[split][0])).as_py()
+        problem = f"{split} row has the label {listing(found[split])}"
+        remedy = "If it is one, move the file away, so that the split is taken from the training data."
+        if share ** len(tables[split]) < IMPOSSIBLE:
+            raise UserError(
+                f"Every {problem}, so it seems to be a placeholder for hidden labels. {remedy} If the labels are "
+                f"real, do the same, and score the file later with `{invocation('evaluate')} RUN data.path=FILE`."
             )
+        notes.append(f"Warning: every {problem}. That may be chance, or a placeholder for hidden labels. {remedy}")
     return notes
 
 

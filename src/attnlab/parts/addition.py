@@ -3,6 +3,7 @@
 from random import Random
 
 from attnlab.config.data import DataConfig
+from attnlab.errors import UserError
 from attnlab.parts.examples import Example, examples
 from attnlab.registry import declare, register
 
@@ -11,6 +12,8 @@ from attnlab.registry import declare, register
 @declare(keys=("data.length",))
 def addition(split: str, config: DataConfig) -> list[Example]:
     """The length is the number of digits of each of the two numbers."""
+    if config.split and config.overlap != "ignore":
+        raise UserError("data.split would put a+b and b+a into different splits of data=addition. Leave it out.")
 
     def draw(random: Random, length: int) -> Example:
         first, second = (random.randrange(10 ** (length - 1) if length > 1 else 0, 10**length) for _ in range(2))

@@ -14,7 +14,8 @@ QUERIES = 3
 @declare(keys=("data.length",))
 def recall(split: str, config: DataConfig) -> list[Example]:
     """The length is the number of pairs."""
-    if (longest := max((config.length, *config.eval_lengths))) > config.recall_keys:
+    longest = max((config.length, *config.eval_lengths))
+    if longest > config.recall_keys:
         raise UserError(
             f"A length of {longest} needs {longest} different keys, and data.recall_keys is {config.recall_keys}. "
             "Raise it, or lower data.length and data.eval_lengths."

@@ -92,7 +92,7 @@ def data_table(runs: list[StoredRun], words: Words) -> Table:
     lines = distinct(
         (
             run.corpus,
-            run.config.get("data.tokenizer", ""),
+            run.tokenizer,
             *(_whole((run.data.get("rows") or {}).get(split)) for split in SPLITS),
             *map(_whole, (run.data.get("vocab_size"), run.config.get("data.max_length"))),
             " / ".join(_whole((run.data.get("truncated") or {}).get(split)) for split in SPLITS).strip(" /"),

@@ -18,6 +18,7 @@ Labels = dict[str, Any]  # a value for each column that tells variants apart
 HELD_OUT = ("validation", "test")
 STATUSES = ("finished", "diverged", "failed", "interrupted", "running")
 COSTS = ("parameters", "steps", "epochs", "tokens_per_second", "train_seconds", "total_seconds", "peak_memory_mb")
+FILE_KEYS = ("init_from", "distill.teacher", "data.tokenizer_file")
 PER_TOKEN = ("loss", "perplexity", "unknown_rate", "accuracy")
 LOWER = ("loss", "perplexity", "bits_per_character", "unknown_rate")  # for format 1 records that state no directions
 RULES = {setting.key: setting.rule for setting in settings(RunConfig())}
@@ -64,6 +65,11 @@ class StoredRun:
         return "lower" if metric.startswith(LOWER) else "higher"
 
     @property
+    def tokenizer(self) -> str:
+        key = "data.tokenizer_file" if self.config.get("data.tokenizer_file") else "data.tokenizer"
+        return PureWindowsPath(str(self.config.get(key, ""))).name
+
+    @property
     def corpus(self) -> str:
         return str(self.data.get("name") or self.config["data.name"])
 
@@ -74,7 +80,7 @@ class StoredRun:
 
     def value(self, key: str) -> Any:
         """A setting as tables show it."""
-        if key in ("init_from", "distill.teacher") and key in self.settings:  # one name can stand for other weights
+        if key in FILE_KEYS and key in self.settings:  # one name can stand for other content
             return f"{PureWindowsPath(str(self.config.get(key))).name}@{str(self.settings[key])[:6]}"
         return self.settings.get(key, self.config.get(key))
 

@@ -31,7 +31,7 @@ def notes(comparison: ComparedRows) -> list[Message]:
     if comparison.kind == "leaderboard" and comparison.rankings:
         best = comparison.rankings[0][0].finished[0]
         note("ranked", test=f"{best.data['rows']['test']:,}")
-        vocabulary = {"tokenizer": best.config.get("data.tokenizer"), "size": best.data.get("vocab_size")}
+        vocabulary = {"tokenizer": best.tokenizer, "size": best.data.get("vocab_size")}
         note("vocabulary", best.depends_on_vocabulary(comparison.metric), **vocabulary)
     note("usual", comparison.usual, settings=describe(comparison.usual))
     note("chosen", comparison.chosen, key=comparison.chosen)
