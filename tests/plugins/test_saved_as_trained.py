@@ -200,6 +200,7 @@ HARMLESS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
 @pytest.mark.parametrize("code", HARMLESS.values(), ids=HARMLESS)
 def test_harmless_state_passes(module, outputs, code):
     assert trainer(outputs, *module(*code)).findings == Findings()

@@ -43,7 +43,7 @@ def rehearse(task: Task, split: Split, batch: Batch, shared: Variables) -> str |
                 "change them. Give it every group. To freeze a parameter, give its group a learning rate of 0."
             )
         own = Variables({"": trainer.model} | trainer.helpers)
-        start = copy_weights(trainer.model)
+        start = {name: parameter.detach().clone() for name, parameter in trainer.model.named_parameters()}
         _train(trainer, STEPS_BEFORE_SAVING)
         file = io.BytesIO()
         try:
@@ -111,9 +111,8 @@ def _suspects(trainer: Trainer, own: Variables, shared: Variables) -> str:
 
 def _went_elsewhere(start: Weights, expected: Weights, resumed: Weights) -> bool:
     """By more than a thousandth of the way. The warm-up makes that way short."""
-    names = [name for name in start if start[name].is_floating_point()]
-    way = sum(float((expected[name] - start[name]).double().square().sum()) for name in names)
-    error = sum(float((expected[name] - resumed[name]).double().square().sum()) for name in names)
+    way = sum(float((expected[name] - start[name]).abs().double().square().sum()) for name in start)
+    error = sum(float((expected[name] - resumed[name]).abs().double().square().sum()) for name in start)
     return error > 1e-6 * way
 
 
