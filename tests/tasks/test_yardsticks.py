@@ -20,7 +20,9 @@ from attnlab.tasks.ceiling import Ceiling, ceiling
 from attnlab.tasks.limits import Limits
 from attnlab.tasks.trivial import most_typical
 from attnlab.tasks.yardsticks import yardsticks
-from attnlab.training.setup import prepare_task
+from attnlab.training.distributed import ProcessGroup
+from attnlab.training.interrupts import Interrupts
+from attnlab.training.setup import build_trainer, prepare_task
 from tiny import TINY, record, write_rows
 
 
@@ -148,3 +150,9 @@ def test_predicting_the_unknown_token_is_never_right(here):
     task.scored_logits = lambda *_: [(torch.eye(task.tokenizer.size)[targets], targets)]
     metrics = task.evaluate(None, splits["test"], None).metrics
     assert (metrics["accuracy"], metrics["unknown_rate"]) == (0.5, 0.5)
+
+
+def test_a_run_of_format_1_resumes_with_the_limit_that_it_began_with(here):
+    config = compose_run([*TINY, *own_data(here, long_targets(20), "qa"), "data.max_length=8", "model.check=false"])
+    arguments = config, stage_corpus(config), torch.device("cpu"), ProcessGroup(), Interrupts(), None
+    assert build_trainer(*arguments, {"length_ratio": 9.0}).task.target_length == 8

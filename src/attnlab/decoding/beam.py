@@ -14,7 +14,9 @@ def length_penalty(length: Tensor | int, alpha: float) -> Tensor | float:
 
 def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
     """A row's result does not depend on the others. R: rows still searched; W: hypotheses alive in each."""
-    state, tokens, device = request.model.start(request.source), request.prompt, request.prompt.device
+    state = request.model.start(request.source)
+    tokens = request.prompt
+    device = tokens.device
     rows = torch.arange(len(tokens), device=device)  # (R,)
     alive = tokens.new_empty(len(rows), 1, 0)  # (R, W, length)
     log_probability = torch.zeros(len(rows), 1, device=device)  # (R, W)
@@ -46,6 +48,8 @@ def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
             break
         cache_row = each_row * parents_a_row + parent  # of each candidate's parent
         state.select(cache_row[each_row, kept][hopeful].flatten())
-        rows, log_probability, alive = rows[hopeful], log_probability[hopeful], candidates[each_row, kept][hopeful]
+        rows = rows[hopeful]
+        log_probability = log_probability[hopeful]
+        alive = candidates[each_row, kept][hopeful]
         tokens = alive[..., -1].reshape(-1, 1)
     return best

@@ -30,7 +30,7 @@ def read_file(path: Path, encoding: str, settings: list[str], config: RunConfig)
     """`settings` are typed keys. They say how a table is laid out, and so make any file one."""
     if any(setting.partition("=")[0] not in TABLE_KEYS for setting in settings):
         raise UserError(f"Give either texts or --file, not both. For a table, --file takes: {', '.join(TABLE_KEYS)}.")
-    typed = {each.key_or_group[5:]: each.value() for each in parse(list(map(prepare, settings)))}
+    typed = {override.key_or_group[5:]: override.value() for override in parse(list(map(prepare, settings)))}
     if suffix(path) in UNREADABLE:
         raise UserError(f"{path} is in a format that attnlab does not read. Save it as .csv, .xlsx or .txt.")
     data = build(DataConfig, {"encoding": encoding} | typed, "data.")

@@ -65,11 +65,12 @@ class Predictor:
         self._activate_plugins()
         configs = [changed(self.config, {"decode": self._replaced(asked)}) for asked in choices]
         for asked, config in zip(choices, configs, strict=True):
-            for each in settings(config.decode):
-                when, is_set = each.rule.when, asked.get(each.key) is not None and each.value != each.default
+            for setting in settings(config.decode):
+                when = setting.rule.when
+                is_set = asked.get(setting.key) is not None and setting.value != setting.default
                 if is_set and when and not any(map(when.holds, configs)):
                     raise UserError(
-                        f"{each.key} has no effect on this {config.task} run: it applies only to {when.text}."
+                        f"{setting.key} has no effect on this {config.task} run: it applies only to {when.text}."
                     )
         for notice in {self.task.limit_notice(config.decode) for config in configs} - {None}:
             log.warning(notice)

@@ -86,22 +86,24 @@ def _check_effects(predictor: Predictor, split: str | None, data: dict[str, Any]
     config = predictor.config
     if decode and not isinstance(predictor.task, Answering):
         raise UserError(f"No score of a {config.task} run depends on decode.{next(iter(decode))}. Leave it out.")
-    for each in settings(config.data):
-        if each.key in data and each.rule.when and not each.rule.when.holds(config):
-            raise UserError(f"data.{each.key} has no effect on this run: it applies only to {each.rule.when.text}.")
-        if each.key in data and each.key == "eval_lengths" and not split:
+    for setting in settings(config.data):
+        if setting.key in data and setting.rule.when and not setting.rule.when.holds(config):
+            raise UserError(
+                f"data.{setting.key} has no effect on this run: it applies only to {setting.rule.when.text}."
+            )
+        if setting.key in data and setting.key == "eval_lengths" and not split:
             raise UserError(
                 "data.eval_lengths generates its own examples, so it cannot be combined with data.path. "
                 "Leave one of them out."
             )
-        if each.key in data and each.key in LAYOUT_KEYS and split and config.corpus.kind != "file":
-            raise UserError(f"data.{each.key} is for a file of your own. Give data.path, and leave out split.")
+        if setting.key in data and setting.key in LAYOUT_KEYS and split and config.corpus.kind != "file":
+            raise UserError(f"data.{setting.key} is for a file of your own. Give data.path, and leave out split.")
 
 
 def _own_split(predictor: Predictor, config: RunConfig, split: str) -> pa.Table:
     # Where to download from is our catalogue's to say, never a record's, which may come from anyone.
     entry = CatalogueEntry(kind=config.corpus.kind, folder=config.corpus.folder)
-    if config.corpus.kind != "file" and config.data.name in [each.stem for each in (CONF / "data").glob("*.yaml")]:
+    if config.corpus.kind != "file" and config.data.name in [file.stem for file in (CONF / "data").glob("*.yaml")]:
         entry = compose_run([f"data={config.data.name}"]).corpus
     with predictor.running():
         corpus = stage_text(replace(config, corpus=entry))

@@ -57,7 +57,9 @@ def _execute(
         else:
             held.enter_context(suppress(Diverged))
 
-        new_trainer = partial(build_trainer, job.config, job.corpus, device, processes, interrupts, start.tokenizer)
+        new_trainer = partial(
+            build_trainer, job.config, job.corpus, device, processes, interrupts, start.tokenizer, start.measured
+        )
         if start.sibling and _score_shared(new_trainer(), start.sibling, recorder):
             return
         train(new_trainer(), recorder)

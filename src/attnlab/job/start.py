@@ -26,13 +26,19 @@ MOST_THREADS = 8  # more do not help models of this size
 
 @dataclass(frozen=True)
 class Start:
-    """A training that has begun, here or in a sibling, keeps its precision, its threads and its tokenizer."""
+    """A training that has begun, here or in a sibling, keeps its precision, threads, tokenizer and limits."""
 
     earlier: Record | None  # this run's own record, if it was stopped
     sibling: Sibling | None
     precision: str
     threads: int
     tokenizer: str | None
+
+    @property
+    def measured(self) -> Record | None:
+        """The `data` field of that training's record, if it got as far as measuring its limits."""
+        begun = self.sibling.record if self.sibling else self.earlier
+        return begun["data"] if begun and "length_ratio" in begun["data"] else None
 
 
 def claim(job: Job, device: torch.device, locks: ExitStack) -> Start | None:

@@ -17,7 +17,7 @@ def tokenized_bleu(predictions: list[str], references: list[Any], language: str)
     """The score and its signature. `references` has one list for each set of references, as in sacreBLEU."""
     bleu = BLEU(lowercase=True, tokenize="none", smooth_method="none", force=True)  # as multi-bleu.perl counts
     ours = [moses_tokenized(text, language) for text in predictions]
-    theirs = [[text and moses_tokenized(text, language) for text in each] for each in references]
+    theirs = [[text and moses_tokenized(text, language) for text in texts] for texts in references]
     score = bleu.corpus_score(ours, theirs).score
     return score, f"{bleu.get_signature()}|moses:{language}|sacremoses:{version('sacremoses')}"
 

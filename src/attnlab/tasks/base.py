@@ -162,7 +162,8 @@ class Task:
 
     def evaluate(self, model: Model, split: Split, decode: DecodeConfig | None) -> Evaluation:
         """Without `decode`, only the metrics that need no search."""
-        nll, correct, unknown, count = 0.0, 0, 0, 0
+        nll = 0.0
+        correct = unknown = count = 0
         for logits, targets in self.scored_logits(model, split):
             nll += float(torch.nn.functional.cross_entropy(logits, targets, reduction="sum"))
             is_known = targets != self.tokenizer.unknown

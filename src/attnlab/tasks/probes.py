@@ -29,10 +29,14 @@ def attention_for(
         tokens["encoder"].insert(0, "[CLS]")
     maps = attention_maps(_twin(model), *(torch.tensor([row], device=model.device) for row in ids.values()))
     axes = {"encoder": ("encoder", "encoder"), "decoder": ("decoder", "decoder"), "cross": ("decoder", "encoder")}
-    return {kind: AttentionMap(each.numpy(), *(tokens[stack] for stack in axes[kind])) for kind, each in maps.items()}
+    return {
+        kind: AttentionMap(weights.numpy(), *(tokens[stack] for stack in axes[kind])) for kind, weights in maps.items()
+    }
 
 
 def _twin(model: Model) -> Model:
     """New modules around the same weights. Recording changes a module, and another thread may be using the model."""
-    kept = [each for module in model.modules() for each in vars(module).values() if isinstance(each, torch.Tensor)]
-    return copy.deepcopy(model, {id(each): each for each in (*model.parameters(), *model.buffers(), *kept)})
+    kept = [
+        tensor for module in model.modules() for tensor in vars(module).values() if isinstance(tensor, torch.Tensor)
+    ]
+    return copy.deepcopy(model, {id(tensor): tensor for tensor in (*model.parameters(), *model.buffers(), *kept)})

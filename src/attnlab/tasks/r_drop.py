@@ -17,7 +17,7 @@ def r_drop_loss(task: Task, model: Model, batch: Batch) -> Loss:
     This is the paper's objective, halved so that it is as large as that of one pass.
     """
     train = task.config.train
-    twice = replace(batch, inputs=tuple(torch.cat([each, each]) for each in batch.inputs), scored=None)
+    twice = replace(batch, inputs=tuple(torch.cat([tokens, tokens]) for tokens in batch.inputs), scored=None)
     hidden = task.hidden(model, twice).unflatten(0, (2, -1))
     hidden = hidden if batch.scored is None else hidden.index_select(1, batch.scored)  # (2, N, D)
     pairs, targets = hidden.transpose(0, 1).flatten(0, 1), batch.targets[:, None].expand(-1, 2).flatten()

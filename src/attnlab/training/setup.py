@@ -11,9 +11,11 @@ from attnlab.data.tokens import Split, load_tokens
 from attnlab.errors import UserError
 from attnlab.model.base import Model
 from attnlab.runs.origin import StoredModel, find_model
+from attnlab.runs.records import Record
 from attnlab.tasks import build_task
 from attnlab.tasks.base import Task
 from attnlab.tasks.distillation import distilled_loss
+from attnlab.tasks.limits import Limits
 from attnlab.tasks.r_drop import r_drop_loss
 from attnlab.training.attributes import changed_attributes
 from attnlab.training.distributed import ProcessGroup
@@ -64,8 +66,12 @@ def build_trainer(
     processes: ProcessGroup,
     interrupts: Interrupts,
     resumed: str | None = None,
+    measured: Record | None = None,
 ) -> Trainer:
+    """`measured` is the recorded `data` field of a run that goes on. Its saved state fits the limits in it."""
     task, splits = prepare_task(config, corpus, resumed)
+    if measured:
+        task.limits = Limits.recorded(measured)
     loss = partial(r_drop_loss, task) if config.train.r_drop else task.loss
     teacher = _stored_model(config.distill.teacher, config)
     if teacher:

@@ -47,7 +47,10 @@ def read_aligned(source: File, target: File, data: DataConfig, notes: list[str])
                 f"from document {theirs} in the second. Remove the document that differs from both files."
             )
         row = left.strip(), right.strip()
-        counts = [number if row[0] else counts[0], number if row[1] else counts[1]]
+        if row[0]:
+            counts[0] = number
+        if row[1]:
+            counts[1] = number
         yield row
     if counts[0] != counts[1]:
         causes = [side.describe(side.inside or side.ending) for side in endings if side.inside or side.ending]

@@ -79,7 +79,8 @@ class Grammar:
             english = f"{speaker[0]} {verb[plural]} that {reported.english}"
             german = f"{speaker[1]} {verb[2 + plural]}, dass {reported.verb_final()}"
         else:
-            main, minor, (conjunction, translated) = self.clause(), self.clause(), self.pick(lexicon.CONJUNCTIONS)
+            main, minor = self.clause(), self.clause()
+            conjunction, translated = self.pick(lexicon.CONJUNCTIONS)
             if form < 0.8:
                 english = f"{main.english} {conjunction} {minor.english}"
                 german = f"{main.verb_second()}, {translated} {minor.verb_final()}"
@@ -105,7 +106,11 @@ class Grammar:
     def auxiliary(self) -> Sequence[str] | str:
         """A modal verb, "perfect" or "present"."""
         tense = self.random()
-        return "present" if tense < 0.5 else "perfect" if tense < 0.75 else self.pick(lexicon.MODALS)
+        if tense < 0.5:
+            return "present"
+        if tense < 0.75:
+            return "perfect"
+        return self.pick(lexicon.MODALS)
 
     def relative_clause(self, noun: Noun, plural: bool) -> Pair:
         """Either "that sees the dog" or "that the dog sees": the same words, told apart by their order."""
@@ -121,7 +126,7 @@ class Grammar:
 
     def objects(self, verb: Verb) -> Pair:
         phrases = []
-        for case, kind in (each.split("-") for each in verb.objects.split("+")):
+        for case, kind in (slot.split("-") for slot in verb.objects.split("+")):
             noun = self.noun(kind)
             phrases.append(self.noun_phrase(noun, case, plural=self.random() < 0.3))
             if noun not in lexicon.PEOPLE and phrases[-1][0].startswith("the ") and self.random() < 0.4:
@@ -146,11 +151,17 @@ class Grammar:
 def decline(determiner: Sequence[str], adjective: Sequence[str] | None, noun: Noun, case: str, plural: bool) -> Pair:
     """A noun phrase. Its case shows once: on the determiner or, where that has no ending, on the adjective."""
     gender = "p" if plural else noun.gender
-    (english, stem), strong = determiner, _form(lexicon.STRONG_ENDINGS, case, gender)
+    english, stem = determiner
+    strong = _form(lexicon.STRONG_ENDINGS, case, gender)
     bare = stem in ("zwei", "drei") or (
         stem in ("ein", "mein", "unser") and (case, gender) in (("nom", "m"), ("nom", "n"), ("acc", "n"))
     )
-    german = _form(lexicon.ARTICLES, case, gender) if stem == "d" else stem if bare else stem + strong
+    if stem == "d":
+        german = _form(lexicon.ARTICLES, case, gender)
+    elif bare:
+        german = stem
+    else:
+        german = stem + strong
     words = noun.english_plural if plural else noun.english
     if adjective:
         words = f"{adjective[0]} {words}"

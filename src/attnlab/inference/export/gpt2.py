@@ -48,7 +48,7 @@ class GPT2(Format):
         theirs = {"wte.weight": ours["embedding.weight"], "wpe.weight": ours["decoder.positions.0.table.weight"]}
 
         def put(name: str, *modules: str) -> None:
-            pairs = [(ours[f"decoder.{each}.weight"], ours.get(f"decoder.{each}.bias")) for each in modules]
+            pairs = [(ours[f"decoder.{module}.weight"], ours.get(f"decoder.{module}.bias")) for module in modules]
             theirs[f"{name}.weight"] = torch.cat([weight for weight, _ in pairs]).t()
             theirs[f"{name}.bias"] = torch.cat([torch.zeros(len(w)) if bias is None else bias for w, bias in pairs])
 

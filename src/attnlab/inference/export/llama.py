@@ -99,7 +99,7 @@ class Llama(Format):
         x = embedding[tokens]
         for layer in (f"layers.{index}" for index in range(self.config.layers)):
             y = norm(x, f"{layer}.input_layernorm")
-            q, k, v = (split_heads(linear(y, f"{layer}.self_attn.{each}_proj"), width) for each in "qkv")
+            q, k, v = (split_heads(linear(y, f"{layer}.self_attn.{name}_proj"), width) for name in "qkv")
             x = x + linear(causal_attention(rotate(q), rotate(k), v), f"{layer}.self_attn.o_proj")
             y = norm(x, f"{layer}.post_attention_layernorm")
             gated = F.silu(linear(y, f"{layer}.mlp.gate_proj")) * linear(y, f"{layer}.mlp.up_proj")
