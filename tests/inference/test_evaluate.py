@@ -37,6 +37,16 @@ def test_each_beam_gets_a_row_whose_bleu_is_sacrebleus(stored, capsys):
         assert row["bleu"] == pytest.approx(float(done.stdout), abs=0.006)
 
 
+def test_an_edited_file_of_predictions_is_kept(stored, capsys):
+    table(capsys)
+    path = Path("results/evaluations", stored.name, "test.predictions.txt")
+    fresh = path.read_bytes()
+    path.write_bytes(b"corrected")
+    table(capsys)
+    table(capsys)
+    assert [file.read_bytes() for file in sorted(path.parent.glob(f"{path.name}*"))] == [fresh, b"corrected"]
+
+
 def test_a_file_is_scored_whole(stored, capsys):
     source = "The old teacher sees the dog because the dog follows the teacher."
     assert run("predict", ["latest", source]) == 0

@@ -89,7 +89,9 @@ SEARCH = ["-m", "hydra/sweeper=optuna", "hydra/sweeper/sampler=grid", "optimizer
 
 @pytest.mark.slow
 def test_optuna_finds_the_best_score_and_not_the_worst(here):
+    (here / "optimization_results.yaml").write_bytes(b"# my notes")
     done = command(*SEARCH, "train.max_steps=30", cwd=here)
+    assert (here / "optimization_results.yaml.previous-1").read_bytes() == b"# my notes"
     assert done.returncode == 0, done.stderr
     scores = {each["config"]["optimizer"]["lr"]: each["metrics"]["validation"]["bleu"] for each in records("outputs")}
     best = OmegaConf.load("optimization_results.yaml")

@@ -278,3 +278,10 @@ def test_every_verdict_of_the_conclusion_has_its_words():
     assert {f"conclusion.{verdict}" for verdict in CONCLUDED} <= words_in("en").keys()
     without_conclusion = {"", "baseline", "same as baseline", "not comparable", "no baseline"}
     assert set(get_args(Word)) == {*CONCLUDED, *without_conclusion}
+
+
+@pytest.mark.parametrize(("architecture", "task"), [("encoder", "classification"), ("decoder", "lm")])
+def test_only_a_decoder_is_drawn_as_causal(report, outputs, architecture, task):
+    outputs.run(0.9, settings={"model.architecture": architecture, "task": task})
+    figure = report()["generated/architecture.tex"]
+    assert "self-attention" in figure and ("causal" in figure) == (architecture == "decoder")

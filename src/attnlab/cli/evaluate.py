@@ -2,16 +2,13 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attnlab.cli.options import RUN_HELP, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError, suggest
 from attnlab.files import digest
 from attnlab.generated import Generated
 from attnlab.messages import invocation, score_text
-
-if TYPE_CHECKING:
-    from attnlab.tasks.base import Evaluation
 
 LISTING = ".evaluated.json"
 KEYS = (
@@ -56,6 +53,7 @@ def main(arguments: list[str]) -> int:
     folder = find_run(options.run, output_dir)
     from attnlab.inference.predictor import Predictor
     from attnlab.inference.rescoring import rescore
+    from attnlab.metrics.stored import text_files
     from attnlab.runs.plugins import load_plugins
 
     predictor = Predictor(folder, str(single.get("device", "auto")), load_plugins(options.plugins))
@@ -67,7 +65,8 @@ def main(arguments: list[str]) -> int:
         notes |= {f"{name} signature: {text}": None for name, text in evaluation.signatures.items()}
         if evaluation.predictions:
             out = Path(options.out).expanduser() / folder.absolute().name
-            _save(evaluation, out, _stem(split, choice, data))
+            files = text_files(_stem(split, choice, data), evaluation.predictions, evaluation.all_references())
+            Generated.open(out / LISTING).write_all(files, out / LISTING)
             notes[f"Predictions and references are in {out}"] = None
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -84,12 +83,6 @@ def _stem(split: str | None, choice: dict[str, Any], data: dict[str, Any]) -> st
     if data:
         words.append(digest(data, 4))
     return "-".join(words)
-
-
-def _save(evaluation: "Evaluation", folder: Path, stem: str) -> None:
-    texts = {"predictions": evaluation.predictions, "references": evaluation.references}
-    files = {f"{stem}.{kind}.txt": "".join(f"{line}\n" for line in lines).encode() for kind, lines in texts.items()}
-    Generated.open(folder / LISTING).write_all(files, folder / LISTING)
 
 
 def _read(settings: list[str]) -> tuple[dict[str, list[Any]], dict[str, Any]]:

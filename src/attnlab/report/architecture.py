@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from attnlab import registry
 from attnlab.analysis.tables.numbers import show_number, show_share
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Words
 from attnlab.config.model import FEED_FORWARD
-from attnlab.registry import Part
 from attnlab.report.facts import builtin_part
 from attnlab.runs.parameters import by_module, stored_sizes
 from attnlab.runs.records import WEIGHTS
@@ -65,7 +65,7 @@ class Architecture:
         if self.run.uses("model.encoder_layers"):
             towers = [self._tower(part, "source", causal=False), self._tower(part, "target", causal=True, reads=True)]
         else:
-            towers = [self._tower(part, "input", causal=not part.trait("is_bidirectional"))]
+            towers = [self._tower(part, "input", causal=not _fills_in_masks(part))]
         self._head(towers[-1])
         return towers
 
@@ -85,7 +85,7 @@ class Architecture:
         ]
         return Table("modules", self.words["table.modules"], columns)
 
-    def _tower(self, part: Part, text: str, causal: bool, reads: bool = False) -> Tower:
+    def _tower(self, part: registry.Part, text: str, causal: bool, reads: bool = False) -> Tower:
         """With `reads`, it attends to the other tower."""
         tower = Tower()
         tower.add("text", self.words[f"box.{text}"])
@@ -177,6 +177,12 @@ class Architecture:
         named = {name: self.words.get(f"model.{name}={value}", value) for name, value in config.items()}
         vocabulary = show_number(self.run.data.get("vocab_size"), "parameters")
         return self.words[f"box.{key}"].format_map(named | {"vocabulary": vocabulary} | values)
+
+
+def _fills_in_masks(architecture: registry.Part) -> bool:
+    """Whether that is its usual task. Such a model sees the whole input, whatever task it does."""
+    task = registry.find("task", architecture.trait("task"))
+    return "data.mask_rate" in task.trait("keys", ())
 
 
 def _attends(sublayer: str) -> bool:

@@ -41,6 +41,8 @@ def choose(comparisons: list[ComparedRows], names: tuple[str, ...]) -> list[Comp
     else:
         chosen = [comparison for comparison in started if comparison.kind != "leaderboard"]
         shown = {run.id for comparison in chosen for run in every_run(comparison)}
+        # A sweep may have more seeds than its verdicts needed.
+        shown |= {cell.run for comparison in chosen if comparison.sweep for cell in comparison.sweep.cells}
         boards = [comparison for comparison in started if comparison.kind == "leaderboard"]
         chosen += [board for board in boards if any(run.id not in shown for row in board.rows for run in row.finished)]
     if not any(row.finished for comparison in chosen for row in comparison.rows):

@@ -31,7 +31,7 @@ from attnlab.runs.stored_run import HELD_OUT, StoredRun
 
 MANIFEST = ".handin.json"  # the SHA-256 of each file that was gathered
 RUN_FILES = (records.METRICS, records.INPUTS, records.PROBES, records.ATTENTION)
-RUN_FILES_OF_SPLITS = tuple(f"{split}.{kind}.txt" for split in HELD_OUT for kind in ("predictions", "references"))
+SPLIT_FILES = ("predictions.txt", "references.txt", "answers.jsonl")
 CONFIG = "config.yaml"
 LITTER = (".DS_Store", "Thumbs.db")  # left by file managers
 
@@ -129,7 +129,7 @@ def _copy_run(run: StoredRun, folder: Path, hider: PathHider) -> None:
     if (run.folder / CONFIG).exists():
         settings = yaml.safe_dump(run.record["config"], allow_unicode=True, sort_keys=False)
         _write(folder / CONFIG, settings.encode())
-    for name in (*RUN_FILES, *RUN_FILES_OF_SPLITS):
+    for name in (*RUN_FILES, *(f"{split}.{name}" for split in HELD_OUT for name in SPLIT_FILES)):
         if (run.folder / name).is_file():
             shutil.copyfile(run.folder / name, folder / name)
     for name in (*(run.record["code"].get("plugins") or ()), records.PATCH):
