@@ -29,7 +29,8 @@ def unread_options(config: RunConfig) -> list[tuple[str, Part]]:
         if part.is_builtin or not any(used.extends(part) for used in config.plugin_parts):
             continue
         for name, option in part.options.items():
-            if attrgetter(part.section + name)(config) != option.default:
+            turns_it_on = part.key == "model.switch" and name == part.name  # attnlab reads this one
+            if not turns_it_on and attrgetter(part.section + name)(config) != option.default:
                 typed.append((name, part))
     if not typed:
         return []
