@@ -32,7 +32,7 @@ class Planner:
     flags: list[str] = field(default_factory=list)
     remote_device: str | None = None  # what `device=auto` means on a cluster; None: the runs train here
     _began: str = field(default_factory=now)
-    _tried: set[tuple[str, str]] = field(default_factory=set)
+    _faults: dict[tuple[str, str], UserError | None] = field(default_factory=dict)
     _said: set[str] = field(default_factory=set)
     _corpora: dict[Any, Corpus | UserError] = field(default_factory=dict)
 
@@ -41,15 +41,7 @@ class Planner:
         refuse_other_patches()
         config = self._on_device(composed.config)
         check_size(config, total_memory() if config.device == "cpu" and not self.remote_device else None)
-        reading = (config.data, config.task, config.output_dir, composed.plugins)
-        if reading not in self._corpora:
-            try:
-                self._corpora[reading] = stage_corpus(config)
-            except UserError as error:  # kept, or each cell would wait for the same dead network
-                self._corpora[reading] = error
-        corpus = self._corpora[reading]
-        if isinstance(corpus, UserError):
-            raise corpus
+        corpus = self._corpus(config, composed)
         models = _stored_models(config, corpus)
         if models:
             from attnlab.data.leakage import with_leaks  # it needs NumPy and Arrow
@@ -63,17 +55,42 @@ class Planner:
         folder = self._folder(config, identity)
         # A key that only other cells of the sweep use would be refused in this run's own command.
         left_out = [*ONCE_ONLY, *(name.partition("=")[0] for name, reason in composed.asked.items() if reason)]
-        if not identity.code.plugins and not any(each.startswith("study=") for each in composed.overrides):
+        if not identity.code.plugins and not any(text.startswith("study=") for text in composed.overrides):
             left_out.append("plugins")
-        overrides = [each for each in composed.overrides if each.partition("=")[0] not in left_out]
+        overrides = [text for text in composed.overrides if text.partition("=")[0] not in left_out]
         job = Job(config, corpus, identity, folder, (*self.flags, *overrides), inspect_run(folder)[0])
         if folder.name == identity.id and not _may_decode_in_training(config, identity.code):
             training = training_id(identity.settings, corpus.fingerprints, config.seed, identity.code.version)
             job = replace(job, training=training, forced_at=self._began if config.force else "")
-        if identity.code.plugins and not job.is_done and (identity.group, identity.code.version) not in self._tried:
-            _try_out(job)
-            self._tried.add((identity.group, identity.code.version))
+        if identity.code.plugins and not job.is_done:
+            self._check(job)
         return job
+
+    def _check(self, job: Job) -> None:
+        """Find a fault in a user's model now, and not in each job after its wait in a queue. Seeds share one check."""
+        model = (job.identity.group, job.identity.code.version)
+        if model not in self._faults:
+            self._faults[model] = None
+            try:
+                with worker_for(job) as worker:
+                    worker.call(check_model, job.config, job.corpus)
+            except UserError as error:
+                self._faults[model] = error
+        fault = self._faults[model]
+        if fault:
+            raise fault
+
+    def _corpus(self, config: RunConfig, composed: Composed) -> Corpus:
+        reading = (config.data, config.task, config.output_dir, composed.plugins)
+        if reading not in self._corpora:
+            try:
+                self._corpora[reading] = stage_corpus(config)
+            except UserError as error:  # kept, or each cell would wait for the same dead network
+                self._corpora[reading] = error
+        corpus = self._corpora[reading]
+        if isinstance(corpus, UserError):
+            raise corpus
+        return corpus
 
     def say(self, text: str, topic: str | None = None) -> None:
         """Once, however many cells it concerns."""
@@ -83,31 +100,37 @@ class Planner:
 
     def _on_device(self, config: RunConfig) -> RunConfig:
         """Precision is part of the id, so `auto` is resolved now. Only a cluster's card must wait for its job."""
-        device, precision = config.device, config.train.precision
         if self.remote_device:
-            device, on_cuda = self.remote_device if device == "auto" else device, "auto"
+            device = self.remote_device if config.device == "auto" else config.device
         else:
-            device = default_device() if device == "auto" else device
-            check_device(device)
-            has_bf16 = [] if device in ("cpu", "mps") else gpus(config.output_dir)
-            on_cuda = "bf16" if all(has_bf16) else "fp16"
-            if device == "auto":
-                device = "cuda" if has_bf16 else "auto" if has_mps() else "cpu"  # torch has the last word on MPS
-                if not has_bf16 and (unused := unused_gpu()):
-                    self.say(f"Warning: {unused}")
-            if device.startswith("cuda"):
-                _check_card(config.output_dir, device, len(has_bf16))
-            if device == "mps" and not has_mps():
-                raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
-        if precision == "auto":
-            precision = on_cuda if device.startswith("cuda") else "fp32"
+            device = self._local_device(config)
+        precision = config.train.precision
+        if precision == "auto" and not device.startswith("cuda"):
+            precision = "fp32"
+        elif precision == "auto" and not self.remote_device:
+            precision = "bf16" if all(gpus(config.output_dir)) else "fp16"
         return changed(config, {"device": device, "train.precision": precision})
+
+    def _local_device(self, config: RunConfig) -> str:
+        device = default_device() if config.device == "auto" else config.device
+        check_device(device)
+        if device == "auto" and gpus(config.output_dir):
+            device = "cuda"
+        elif device == "auto":
+            if unused_gpu():
+                self.say(f"Warning: {unused_gpu()}")
+            device = "auto" if has_mps() else "cpu"  # torch has the last word on MPS
+        if device.startswith("cuda"):
+            _check_card(config.output_dir, device, len(gpus(config.output_dir)))
+        if device == "mps" and not has_mps():
+            raise UserError("device=mps needs a Mac with Apple silicon. Use device=auto.")
+        return device
 
     def _folder(self, config: RunConfig, identity: Identity) -> Path:
         folder = _runs_folder(config) / identity.id
         if inspect_run(folder)[0] in DONE:
             return folder
-        others = [(each, *inspect_run(each)) for each in other_versions(folder, identity.stem)]
+        others = [(other, *inspect_run(other)) for other in other_versions(folder, identity.stem)]
         others.sort(key=lambda other: other[1] not in DONE)
         for other, state, record in others:
             if record is None or (folder.exists() and (state not in DONE or config.stale != "keep")):
@@ -141,14 +164,10 @@ def _check_card(output_dir: str, device: str, count: int) -> None:
     if index >= count:
         remedy = (not count and unused_gpu()) or "Use device=auto."
         raise UserError(f"device={device} is not available: PyTorch sees {counted(count, 'GPU')}. {remedy}")
-    for problem in filter(None, map(lacks_code, gpu_cards(output_dir)[index : index + 1])):
+    cards = gpu_cards(output_dir)
+    problem = lacks_code(cards[index]) if index < len(cards) else None
+    if problem:
         raise UserError(problem)
-
-
-def _try_out(job: Job) -> None:
-    """Find a fault in a user's model now, and not in each job after its wait in a queue."""
-    with worker_for(job) as worker:
-        worker.call(check_model, job.config, job.corpus)
 
 
 def _stored_models(config: RunConfig, corpus: Corpus) -> dict[str, StoredModel]:
@@ -160,9 +179,9 @@ def _stored_models(config: RunConfig, corpus: Corpus) -> dict[str, StoredModel]:
     if teacher and config.part("task").overrides("loss"):
         raise UserError(f"Distillation would replace the `loss` of task={config.task}. Leave out distill.teacher.")
     if teacher and (teacher.config.task, teacher.labels) != (config.task, corpus.labels):
+        labels = " with other labels" if teacher.config.task == config.task else ""
         raise UserError(
-            f"distill.teacher={config.distill.teacher} was trained for "
-            f"{teacher.config.task}{' with other labels' * (teacher.config.task == config.task)}. Choose a run of "
-            "this task and data."
+            f"distill.teacher={config.distill.teacher} was trained for {teacher.config.task}{labels}. "
+            "Choose a run of this task and data."
         )
     return models

@@ -57,7 +57,9 @@ class FolderRecorder(Recorder):
         processes: int,
         show: Callable[[Status], None],
     ) -> None:
-        self.job, self.folder, self.device = job, job.folder, device
+        self.job = job
+        self.folder = job.folder
+        self.device = device
         self.clock = time.perf_counter() - (earlier["total_seconds"] if earlier else 0)
         if earlier and earlier.get("trained_in"):  # that time counts again only if the training is shared again
             self.clock += earlier["train_seconds"]
@@ -65,8 +67,11 @@ class FolderRecorder(Recorder):
         self.earlier_reads = [earlier["code"].get("reads")] if earlier else []
         self.trainer: Trainer | None = None
         self.board: Board | None = None
-        self.lines, self.loss, self.is_typical = 0, None, False
-        self.checkpoints, self.show = Checkpoints(job.folder), show
+        self.lines = 0  # of the history, those that are in metrics.jsonl
+        self.loss: float | None = None
+        self.is_typical = False
+        self.checkpoints = Checkpoints(job.folder)
+        self.show = show
         self.folder.mkdir(parents=True, exist_ok=True)
         self.write()
         write_atomically(self.folder / "config.yaml", as_yaml(job.config).encode())
@@ -117,7 +122,8 @@ class FolderRecorder(Recorder):
         for line in self.log_history():
             self.loss = line["train_loss"]
             scores = ((name[11:], value) for name, value in line.items() if name.startswith("validation_"))
-            if text := ", ".join(f"{name} {value:.4g}" for name, value in scores if value is not None):
+            text = ", ".join(f"{name} {value:.4g}" for name, value in scores if value is not None)
+            if text:
                 routine.info(f"step {line['step']:,}: train loss {self.loss:.4f}; validation {text}")
                 self.is_typical = True
         trainer, config, rows = self.trainer, self.job.config, self.record["data"]["rows"]
@@ -187,12 +193,14 @@ class FolderRecorder(Recorder):
         scores = {f"final/{key}": value for key, value in flatten(metrics).items() if value is not None}
         self.board.add_hparams(hparams, scores)
         self.close()
-        weights = "average" if config.train.average_last > 1 else "last" if trainer.selection == "last" else "best"
+        weights = "last" if trainer.selection == "last" else "best"
+        if config.train.average_last > 1:
+            weights = "average"
         needed = (*contents, records.TOKENIZER, records.TRAINED_ON, records.METRICS, *self.job.identity.code.stored)
         self.write(
             status="finished",
             metrics=metrics,
-            directions={name: better for name in metrics["test"] if (better := config.direction(name))},
+            directions={name: config.direction(name) for name in metrics["test"] if config.direction(name)},
             signatures=evaluations["test"].signatures,
             details={split: each.details for split, each in evaluations.items() if each.details},
             selection={
@@ -235,14 +243,18 @@ class FolderRecorder(Recorder):
 def _introduce(trainer: Trainer, record: records.Record) -> None:
     data, warmup = record["data"], trainer.config.optimizer.warmup
     rows = " / ".join(f"{count:,}" for count in data["rows"].values())
-    active = f" ({record['active_parameters']:,} active)" * (record["active_parameters"] < record["parameters"])
+    flags = "".join(f" ({flag})" for flag in ("synthetic", "subset") if data[flag])
+    active = ""
+    if record["active_parameters"] < record["parameters"]:
+        active = f" ({record['active_parameters']:,} active)"
     routine.info(
-        f"{record['id']}: {trainer.config.task} on {data['name']}{' (synthetic)' * data['synthetic']}"
-        f"{' (subset)' * data['subset']}, {rows} rows, {data['vocab_size']:,} tokens in the vocabulary.\n"
+        f"{record['id']}: {trainer.config.task} on {data['name']}{flags}, "
+        f"{rows} rows, {data['vocab_size']:,} tokens in the vocabulary.\n"
         f"{record['parameters']:,} parameters{active}, {trainer.total_steps:,} steps on {trainer.device.type} "
         f"in {trainer.config.train.precision}, threads: {torch.get_num_threads()}."
     )
-    if cut := [f"{count:,} {split}" for split, count in data["truncated"].items() if count]:
+    cut = [f"{count:,} {split}" for split, count in data["truncated"].items() if count]
+    if cut:
         log.info(
             f"Examples cut to data.max_length or data.max_target_length: {', '.join(cut)}. "
             "References for scoring are never cut."
@@ -270,9 +282,11 @@ def _remark(trainer: Trainer, evaluations: dict[str, Evaluation]) -> None:
             f"The run had only {counted(validations, 'validation')} to average. Lower train.eval_every to get more."
         )
     for split, evaluation in evaluations.items():
-        if cut := evaluation.details.get("cut_outputs"):
+        cut = evaluation.details.get("cut_outputs")
+        if cut:
             routine.info(cut_notice(cut, len(evaluation.predictions), f"{split} outputs"))
-    if (unknown := evaluations["test"].metrics.get("unknown_rate", 0)) > 0.1:
+    unknown = evaluations["test"].metrics.get("unknown_rate", 0)
+    if unknown > 0.1:
         log.warning(
             f"{unknown:.0%} of the test targets are [UNK], so loss, perplexity and accuracy look better than they are."
         )
