@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,8 @@ from attnlab import registry
 from attnlab.cli import run
 from attnlab.runs import plugins
 from attnlab.source.reads import Reads, changed_reads
-from tiny import TINY, record
+from attnlab.training.trainer import Trainer
+from tiny import TINY, record, records
 
 IMPORTS = "import glob, json, os, numpy as np, safetensors.torch\nfrom pathlib import Path\n"
 SCALED = """
@@ -157,3 +159,18 @@ def test_sizes_are_matched_again_when_a_constructor_reads_something_else(sublaye
 
     small, large = planned(1), planned(900)
     assert small[0] == large[0] and small[1] != large[1]
+
+
+@pytest.mark.slow
+def test_a_stopped_run_is_resumed_only_with_what_it_has_read(plugin, train, monkeypatch):
+    arguments = [plugin(IMPORTS + SCALED.format("torch.load('k.pt')")), "model.activation=scaled", "output_dir=own"]
+    monkeypatch.setattr("attnlab.launch.single.loaded_plugins", tuple)  # it trains here, where the test can stop it
+    step = Trainer.step
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Trainer, "step", lambda self: signal.raise_signal(signal.SIGINT) or step(self))
+        train(*arguments)
+    (stopped,) = records("own")
+    write_all(2)
+    assert train(*arguments).id != stopped["id"]
+    write_all(1)
+    assert train(*arguments).id == stopped["id"]

@@ -94,7 +94,7 @@ def test_any_file_name_and_windows_line_ends(plugin, name, encoding):
 
 @pytest.mark.slow
 def test_a_study_names_its_plugins_and_may_use_their_corpus(plugin, here, capsys):
-    plugin(SCHEME + '    @attnlab.register("data", "ab")\n    def ab(split, config): yield from [("a", "b")] * 9\n')
+    plugin(SCHEME + '    @attnlab.register("data", "ab")\n    def ab(split, config): yield from [(split, "b")] * 9\n')
     (here / "conf" / "study").mkdir(parents=True)
     study = "# @package _global_\ndefaults: [override /data: ab]\nplugins: mine.py\ntask: translation\n"
     study += "study: {seeds: [0], grid: {model.pe: [sin, log], model.log_strength: [1, 2]}}\n"
@@ -153,6 +153,7 @@ def test_a_fixed_rate_is_kept_and_a_tasks_recipe_yields_to_typed_keys(plugin, ou
 
 @pytest.mark.slow
 def test_buffers_are_saved_averaged_and_resumed(sublayer, monkeypatch):
+    monkeypatch.setattr("attnlab.launch.single.loaded_plugins", tuple)  # it trains here, where the test can stop it
     forward = "if self.training and torch.is_grad_enabled(): self.mean += 0.1 * x.mean((0, 1)).detach()"
     arguments = [*TINY, "model=decoder", "train.average_last=2"]
     arguments += sublayer(forward, "return x - self.mean", init='self.register_buffer("mean", torch.zeros(16))')
