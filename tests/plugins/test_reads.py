@@ -138,6 +138,8 @@ def test_a_changed_read_gives_new_runs_and_closes_the_old_ones(plugin, train, co
         first.predict("The dog sleeps.")
     with pytest.raises(attnlab.UserError, match="is not as it was"):
         attnlab.load(first, plugins="mine.py").predict("The dog sleeps.")
+    with pytest.raises(attnlab.UserError, match="has changed since the teacher was trained"):
+        train(*arguments, f"distill.teacher={first.folder}")
     other_seed, second = train(*arguments, "seed=1"), train(*arguments)
     assert second.metrics != first.metrics
     old, new, new_seed = (record(run)["code"] for run in (first, second, other_seed))

@@ -21,6 +21,7 @@ from attnlab.runs.identity import Identity, identify, training_id, with_later_re
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
 from attnlab.runs.plugins import activate, loaded_plugins, refuse_other_patches
 from attnlab.runs.records import now
+from attnlab.source.reads import described
 from attnlab.training.cards import default_device, lacks_code
 
 log = logging.getLogger("attnlab")
@@ -49,6 +50,8 @@ class Planner:
             corpus = with_leaks(corpus, config, models)
         weights = {key: stored.weights_checksum for key, stored in models.items()} | corpus.file_digests
         code = Code.of_run(config, [stored.config for stored in models.values()])
+        if "distill.teacher" in models:
+            _refuse_changed_teacher(models["distill.teacher"], code)
         identity = with_later_reads(identify(config, corpus.fingerprints, weights, code), _runs_folder(config))
         for text in (*composed.notices, *corpus.notes):
             self.say(text)
@@ -147,6 +150,15 @@ class Planner:
             )
             break
         return folder
+
+
+def _refuse_changed_teacher(teacher: StoredModel, code: Code) -> None:
+    changed = code.changed_reads((teacher.record or {}).get("code") or {})
+    if changed:
+        raise UserError(
+            f"A plugin of the teacher reads {described(min(changed))}, which has changed since the teacher was "
+            "trained. Restore it, or train the teacher again."
+        )
 
 
 def _runs_folder(config: RunConfig) -> Path:
