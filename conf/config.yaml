@@ -5,8 +5,8 @@ defaults:
   - data: grammar
   - model: null
   - optimizer: null
-  - study: null
   - sweep: null
+  - study: null
   - ablation: baseline
   - override hydra/sweeper: attnlab
   - override hydra/launcher: local

@@ -34,11 +34,14 @@ def run(command: str, arguments: list[str] | None = None) -> int:
 
 def with_output_dir(arguments: list[str]) -> list[str]:
     """For the commands that take config keys: `--output-dir FOLDER` and `--runs FOLDER` become `output_dir=FOLDER`."""
-    rest, result = iter(arguments), []
+    rest = iter(arguments)
+    result = []
     for argument in rest:
         flag, equals, folder = argument.partition("=")
         if flag in ("--output-dir", "--runs"):
-            if not (folder := folder if equals else next(rest, "")):
+            if not equals:
+                folder = next(rest, "")
+            if not folder:
                 raise UserError(f"{flag} needs a folder, as in {flag} outputs.")
             argument = f"output_dir={folder}"
         result.append(argument)

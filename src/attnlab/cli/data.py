@@ -37,9 +37,10 @@ def main(arguments: list[str]) -> int:
         "--out", type=Path, metavar="FILE.zip", help="for pack: the archive to write (default: named after the corpus)"
     )
     options = parser.parse_intermixed_args(with_output_dir(arguments))
-    for file in (each for each in options.overrides if "=" not in each and Path(each).suffix and Path(each).exists()):
-        raise UserError(f"For a file of your own, write: {options.action} file data.path={file} task=TASK")
-    overrides = [each if "=" in each else f"data={each}" for each in options.overrides]
+    files = [word for word in options.overrides if "=" not in word and Path(word).suffix and Path(word).exists()]
+    if files:
+        raise UserError(f"For a file of your own, write: {options.action} file data.path={files[0]} task=TASK")
+    overrides = [word if "=" in word else f"data={word}" for word in options.overrides]
 
     from attnlab.data.sources.copies import download_copy, pack_copy
     from attnlab.runs.composer import compose_run
@@ -77,8 +78,14 @@ def list_corpora(overrides: list[str]) -> None:
     print(f"{'data=':15}{'tasks':16}{'published rows':>14}  {'where':11}title")
     for name in corpus_names():
         config = compose_run([*overrides, f"data={name}"])
-        entry, rows = config.corpus, sum(config.corpus.published_rows.values())
-        where = "built in" if entry.kind == "builtin" else "data.root" if local_copy(config) else "download"
+        entry = config.corpus
+        rows = sum(entry.published_rows.values())
+        if entry.kind == "builtin":
+            where = "built in"
+        elif local_copy(config):
+            where = "data.root"
+        else:
+            where = "download"
         print(f"{name:15}{', '.join(config.data.tasks):16}{f'{rows:,}' if rows else '':>14}  {where:11}{entry.title}")
     print("\nYour own files: data=file data.path=FILE task=TASK")
     print("The Hugging Face Hub: data=hub data.name=ORG/NAME task=TASK")
@@ -113,5 +120,5 @@ def show(config: "RunConfig", examples: int) -> None:
             counts = Counter(label for _, label in rows_of(table))
             print("  labels:", ", ".join(f"{label!r} {counts[label]:,}" for label in corpus.labels))
         for row in islice(rows_of(table), examples):
-            source, *targets = (repr(text[:200]) + "..." * (len(text) > 200) for text in row)
+            source, *targets = (f"{text[:200]!r}..." if len(text) > 200 else repr(text) for text in row)
             print("   ", f"{source} -> {' or '.join(targets)}" if targets else source)

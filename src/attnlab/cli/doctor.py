@@ -74,7 +74,8 @@ def system() -> Iterator[Finding]:
     yield Finding(
         "ok", f"Python {platform.python_version()} on {platform.system()} {platform.machine()}: {sys.executable}"
     )
-    if problem := platform_problem():
+    problem = platform_problem()
+    if problem:
         yield Finding("note" if _version("torch") else "problem", problem)
 
 
@@ -84,7 +85,8 @@ def packages() -> Iterator[Finding]:
     for start in range(0, len(present), 5):
         yield Finding("ok", ", ".join(present[start : start + 5]))
     install = f"python -m pip install {'-r requirements.txt' if IN_CHECKOUT else '.'}"
-    if missing := [name for name, version in found.items() if not version]:
+    missing = [name for name, version in found.items() if not version]
+    if missing:
         yield Finding("problem", f"Missing: {', '.join(missing)}.\nIn attnlab's folder, run `{install}`.")
     if not (found["tokenizers"] or "0.").startswith("0."):
         yield Finding(
@@ -94,7 +96,8 @@ def packages() -> Iterator[Finding]:
     if not (found["hydra-core"] or "1.3.").startswith("1.3."):
         yield Finding("problem", 'attnlab needs Hydra 1.3. Run `python -m pip install "hydra-core>=1.3.2,<1.4"`.')
     for name, extra in EXTRAS.items():
-        if version := _version(name):
+        version = _version(name)
+        if version:
             yield Finding("ok", f"{name} {version}")
         else:
             yield Finding("note", f"The extra `{extra}` is not installed. If you need it: python -m pip install {name}")
@@ -113,7 +116,8 @@ def device() -> Iterator[Finding]:
         problem = lacks_code(card)
         about = f"{card['name']}, {card['memory'] / 1e9:.0f} GB, trains in {'bf16' if card['bf16'] else 'fp16'}"
         yield Finding("problem", problem) if problem else Finding("ok", about)
-    if not cards and (unused := unused_gpu()):
+    unused = None if cards else unused_gpu()
+    if unused:
         yield Finding("problem", unused)
     if cards and lacks_code(cards[0]):
         return
@@ -137,7 +141,8 @@ def fonts() -> Iterator[Finding]:
 def latex() -> Iterator[Finding]:
     from attnlab.report.pdf import INSTALL
 
-    if not (program := shutil.which("xelatex")):
+    program = shutil.which("xelatex")
+    if not program:
         yield Finding("note", f"XeLaTeX is missing, so a report gets no PDF. To install it:\n{INSTALL}")
         return
     yield Finding("ok", program)
@@ -162,7 +167,7 @@ def corpora(settings: list[str]) -> Iterator[Finding]:
     for name, (is_here, text) in origins.items():
         yield Finding("ok" if is_here else "note", f"{name:15}{text}")
     if not all(is_here for is_here, _ in origins.values()):
-        offline = "HF_HUB_OFFLINE is set, so nothing can be downloaded. " * bool(os.environ.get("HF_HUB_OFFLINE"))
+        offline = "HF_HUB_OFFLINE is set, so nothing can be downloaded. " if os.environ.get("HF_HUB_OFFLINE") else ""
         yield Finding(
             "note",
             f"{offline}Without a network, run `{invocation('data')} download NAME` on another machine\n"

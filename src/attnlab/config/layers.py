@@ -19,7 +19,7 @@ class Layer:
 @dataclass(frozen=True)
 class Layers:
     corpus: list[Layer]  # the defaults, then the corpus's recipe
-    files: list[Layer]  # the presets, the study and the `sweep=` file, in the order of conf/config.yaml
+    files: list[Layer]  # the presets, then the study
     typed: Layer
     variant: Layer = Layer("variant")
     ablation: Layer = Layer("ablation")

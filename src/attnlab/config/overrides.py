@@ -113,8 +113,11 @@ def _names(key: str, value: str) -> str:
         return ",".join(path if path == "null" else _quoted(path) for path in _paths(value))
     function = FUNCTION.fullmatch(value)
     if function and function[1] == "choice":
-        return f"choice({_names(key, function[2])})"
+        return _names(key, function[2])  # inside its functions, Hydra drops the quotation marks
     if function and _parses(f"{key}={value}"):
+        numbers = re.findall(r"[(,]\s*(['\"]?[-+.]*\d[^,)]*)", value)
+        if not all(is_column_number(number.strip()) for number in numbers):
+            raise UserError(f"{function[1]}() would change the names in {key}={value}. List them with commas instead.")
         return with_exact_ranges(value)
     if kind is Name.LIST and LIST.match(value):
         lists = LIST.finditer(value)
@@ -138,7 +141,8 @@ def _items(text: str, kind: Name) -> str:
 
 def _paths(value: str) -> list[str]:
     """A comma separates the values of a sweep, unless it is inside the name of a file or folder that exists."""
-    parts, paths = value.split(","), []
+    parts = value.split(",")
+    paths = []
     while parts:
         longest = range(min(len(parts), 20), 1, -1)
         count = next((n for n in longest if os.path.exists(os.path.expanduser(",".join(parts[:n])))), 1)

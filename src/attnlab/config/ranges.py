@@ -29,7 +29,8 @@ def _as_choice(text: str) -> str:
     if not sweep.step or not all(map(math.isfinite, numbers)):
         raise UserError(f"{text} never ends. Give finite numbers, and a step other than 0.")
     start, stop, step = (Fraction(str(number)) for number in numbers)  # as they were typed, in decimal
-    count, kind = math.ceil((stop - start) / step), int if all(isinstance(each, int) for each in numbers) else float
+    count = math.ceil((stop - start) / step)
+    kind = int if all(isinstance(number, int) for number in numbers) else float
     if count < 1:
         raise UserError(f"{text} has no values. To count down, give a negative step.")
     if count > MOST_VALUES:

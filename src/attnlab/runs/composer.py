@@ -30,7 +30,7 @@ class Composer(ConfigComposer):
     def prepare(self, arguments: list[str]) -> list[str]:
         """Check and quote typed arguments. The plugins are loaded first, because they add keys."""
         self.load_named_plugins(arguments)
-        return [prepare(each) for each in arguments]
+        return [prepare(argument) for argument in arguments]
 
     def load_named_plugins(self, arguments: list[str]) -> tuple[plugins.Plugin, ...]:
         return self.load_plugins(self._named_plugins(arguments))
@@ -42,8 +42,9 @@ class Composer(ConfigComposer):
         if len(loaded) == len(set(named)):
             return composed
         # The user imported a plugin, and the command that repeats the run must name it.
-        others = [each for each in composed.overrides if not each.startswith("plugins=")]
-        return replace(composed, overrides=(*others, f"plugins={written([str(shown(each.path)) for each in loaded])}"))
+        others = [override for override in composed.overrides if not override.startswith("plugins=")]
+        paths = [str(shown(plugin.path)) for plugin in loaded]
+        return replace(composed, overrides=(*others, f"plugins={written(paths)}"))
 
     def load_plugins(self, paths: list[str]) -> tuple[plugins.Plugin, ...]:
         if tuple(paths) not in self._plugins:
