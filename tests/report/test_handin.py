@@ -240,3 +240,13 @@ def test_a_pdf_from_before_the_latest_runs_is_not_complete(report, outputs, hand
         assert code == 1 and "mine.pdf was made before" in said
     Path("mine.pdf").write_bytes(b"compiled again")
     assert handin("--pdf", "mine.pdf")[0] == 0
+
+
+@pytest.mark.slow
+def test_the_files_that_a_plugin_read_are_named_and_not_copied(report, outputs, handin):
+    Path(".env").write_text("TOKEN=secret", encoding="utf-8")
+    reads = {"mine.py": {"file ./.env": "a1", "file ./absent.txt": "missing", "variable SLOPE": "b2"}}
+    outputs.run(edits={"config.corpus.kind": "builtin", "code.reads": reads})
+    report()
+    assert "Your plugins read .env." in handin()[1] and not list(Path("handin").rglob(".env"))
+    assert "not in this folder: .env." in Path("handin/README.md").read_text(encoding="utf-8")

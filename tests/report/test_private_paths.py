@@ -17,6 +17,7 @@ from attnlab.cli import run
         (r"\\server\ada\a.csv", "a.csv"),
         ("plugins=[/home/ada/a.py,~ada/b.py,../../ada/c.py]", "plugins=[a.py,b.py,c.py]"),
         ("--config-dir=/home/ada", "--config-dir=home"),
+        ("file ./../../home/ada/a.csv", "file a.csv"),
         ("file:///home/ada/a.csv", "a.csv"),
         ("/mnt/ada/a.csv and data/b.csv", "a.csv and data/b.csv"),
     ],

@@ -8,7 +8,7 @@ from attnlab.messages import invocation
 from attnlab.report.archives import Packed
 from attnlab.report.document import STOCK
 from attnlab.report.experiments import every_run
-from attnlab.report.listings import plugins
+from attnlab.report.listings import files_of_plugins, plugins
 from attnlab.report.sources import sort_files
 from attnlab.report.versions import versions
 from attnlab.report.writing import Report
@@ -69,6 +69,9 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
     if left_out:
         names = ", ".join(path.as_posix() for path in left_out)
         yield f"The report's text does not name these files of its folder, so they are left out: {names}."
+    read = files_of_plugins(runs)
+    if read:
+        yield f"Your plugins read {', '.join(read)}. These are not copied, so hand in those that you may share."
     for plugin in plugins(runs):
         if report.hider.hide_in_code(plugin.source) != plugin.source:
             yield f"{plugin.name} has a path in your own folders. Its copy has only the file's name, so add that file."

@@ -21,7 +21,7 @@ from attnlab.report.archives import Packed, pack_data
 from attnlab.report.document import COMMANDS
 from attnlab.report.experiments import every_run, experiments_of
 from attnlab.report.latex import environment
-from attnlab.report.listings import plugins
+from attnlab.report.listings import files_of_plugins, plugins
 from attnlab.report.sources import sort_files
 from attnlab.report.versions import stored_text
 from attnlab.report.wording import words_in
@@ -164,6 +164,7 @@ def _readme(report: Report, pdf: Path | None, data: list[Packed]) -> str:
             data=data,
             patches=sorted(path.name for path in report.folder.path.glob("generated/change-*.patch")),
             plugins=plugins(runs),
+            files_of_plugins=files_of_plugins(runs),
             commands=commands.splitlines(),
             origin=origin,
             time_table=markdown_table(facts.time_table(experiments, words)),

@@ -6,12 +6,14 @@ import logging
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from attnlab import registry
 from attnlab.config.model import FEED_FORWARD
 from attnlab.report.versions import Version, stored_text
 from attnlab.runs.stored_run import StoredRun
+from attnlab.source.reads import MISSING
 from attnlab.source.snapshot import PACKAGE
 
 log = logging.getLogger(__name__)
@@ -101,6 +103,13 @@ def plugins(runs: list[StoredRun]) -> list[Listing]:
             if text:
                 found[name, fingerprint] = Listing("plugin", name, text.removesuffix("\n") + "\n", run.id)
     return list(found.values())
+
+
+def files_of_plugins(runs: list[StoredRun]) -> list[str]:
+    """The names of the files that the plugins read. A run does not keep these, and they may hold secrets."""
+    reads = [found for run in runs for found in (run.record["code"].get("reads") or {}).values()]
+    names = {name for found in reads for name, value in found.items() if name.startswith("file ") and value != MISSING}
+    return sorted({PurePath(name.removeprefix("file ")).name for name in names})
 
 
 def edits(versions: list[Version]) -> list[Listing]:

@@ -25,8 +25,8 @@ WORD = r"""(?:[^\s\\/'"`,;:|<>()\[\]{}=]|(?<=\w)'(?=\w))+"""
 # A folder's name may have spaces. A word with a dot is taken for a file's name, which ends the path.
 SPACED_FOLDER = rf"(?![^\s\\/]*\.){WORD}(?: {WORD}){{1,2}}(?=[\\/])"
 STEP = rf"{SLASH}(?:{SPACED_FOLDER}|{WORD}(?<!\.)|\.\.)"
-ROOT = rf"(?:file://)?/(?:{SPACED_FOLDER}|{WORD})|~[\w.-]*|\.\.|[A-Za-z]:(?!//)|\\\\+[\w.-]+"
-OUTSIDE = re.compile(r"(/|~[\w.-]*[\\/]|\.\.[\\/]|[A-Za-z]:[\\/]|\\\\).", re.DOTALL)
+ROOT = rf"(?:file://)?/(?:{SPACED_FOLDER}|{WORD})|~[\w.-]*|(?:\./)?\.\.|[A-Za-z]:(?!//)|\\\\+[\w.-]+"
+OUTSIDE = re.compile(r"(/|~[\w.-]*[\\/]|(\./)?\.\.[\\/]|[A-Za-z]:[\\/]|\\\\).", re.DOTALL)
 HOMES = ("home", "Users")
 
 
@@ -52,7 +52,7 @@ class PathHider:
             hidden = type(value)(map(self.hide, value))
         elif is_dataclass(value) and not isinstance(value, type):
             hidden = replace(value, **{field.name: self.hide(getattr(value, field.name)) for field in fields(value)})
-        return hidden  # type: ignore[no-any-return]
+        return hidden
 
     def hide_in_code(self, source: str) -> str:
         """Only the paths in the user's own folders. Code needs the others, such as `/usr/bin/env` and `/dev/null`."""
