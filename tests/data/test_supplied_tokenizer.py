@@ -67,6 +67,8 @@ def test_any_tokenizer_gets_the_special_tokens_of_any_task_and_keeps_its_own(kin
         assert ours.has_padding and ours.pad == 0 and 0 not in ids
     roles = [ours.mask] if task in ("classification", "masked_lm") else [ours.bos, ours.sep, ours.end]
     assert all(0 <= role < ours.size and role not in ids for role in roles)
+    Path("tokenizer.json").write_text(ours.saved, encoding="utf-8")
+    assert supplied_tokenizer(compose_run([*colour_data(here, task), SUPPLIED])) == ours.saved
 
 
 @pytest.mark.slow

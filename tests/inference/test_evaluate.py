@@ -77,16 +77,18 @@ def test_a_key_needs_an_effect_in_only_one_row(stored, capsys):
     assert len(table(capsys, "decode.beam=1,2", "decode.length_penalty=0.6")) == 2
 
 
-def test_the_runs_own_file_is_split_as_in_training_or_gets_a_warning(here, capsys, messages):
+def test_the_runs_own_file_is_split_as_in_training_and_its_training_rows_are_not_scored(here, capsys, messages):
     trained = attnlab.train([*TINY, *colour_data(here, "classification")])
     Path("moved").mkdir()
     Path("colours.jsonl").rename("moved/colours.jsonl")
     assert table(capsys, "data.path=moved/colours.jsonl", "split=test") == [
         pytest.approx(trained.metrics["test"], abs=1e-4)
     ]
-    assert "training rows" not in messages.text
+    assert "trained on" not in messages.text
     table(capsys, "data.path=moved/colours.jsonl")
-    assert "48 of the 60 rows of moved/colours.jsonl are training rows" in messages.text
+    assert "trained on 48 of the 60 rows" in messages.text and "Scoring 12 rows" in messages.text
+    table(capsys, "data.path=moved/colours.jsonl", "data.overlap=keep")
+    assert "Scoring 60 rows" in messages.text
     rows = Path("moved/colours.jsonl").read_text(encoding="utf-8").splitlines(keepends=True)
     Path("moved/colours.jsonl").write_text("".join(rows[7:]), encoding="utf-8")
     assert run("evaluate", ["latest", "data.path=moved/colours.jsonl", "split=test"]) == 1

@@ -15,7 +15,7 @@ KEYS = (
     *("split", "device", "output_dir"),
     *(f"decode.{name}" for name in ("beam", "length_penalty", "temperature", "top_k", "top_p", "max_new_tokens")),
     *(f"data.{name}" for name in ("root", "path", "target_path", "source", "target", "encoding", "header")),
-    *(f"data.{name}" for name in ("skip_rows", "delimiter", "quoted", "sheet", "label_case")),
+    *(f"data.{name}" for name in ("skip_rows", "delimiter", "quoted", "sheet", "label_case", "overlap")),
     *("data.max_length", "data.eval_contexts", "data.eval_lengths", "data.target_language"),
 )
 EXAMPLES = "examples: decode.beam=1,4,8 | split=validation | data.path=mine.csv data.source=en data.target=de"

@@ -36,7 +36,9 @@ def supplied_tokenizer(config: RunConfig) -> str | None:
         saved["model"]["dropout"] = None
     if needs_padding:
         _swap_with_first(saved, Tokenizer(inner.to_str()).pad)
-    return json.dumps(saved, ensure_ascii=False)
+    # In the library's order, so that a run's stored copy gives the same id as the file that it was made from.
+    ordered = tokenizers.Tokenizer.from_str(json.dumps(saved)).to_str()
+    return json.dumps(json.loads(ordered), ensure_ascii=False)
 
 
 def _read(name: str) -> tokenizers.Tokenizer:

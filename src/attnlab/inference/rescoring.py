@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
 
@@ -46,7 +47,7 @@ def rescore(
         numbered = [key for key in ("source", "target") if isinstance(kept[key], int)]
         kept = {key: value for key, value in kept.items() if key not in (*LAYOUT_KEYS, *numbered)}
     config = replace(predictor.config, data=build(DataConfig, kept | data, "data."), output_dir=output_dir)
-    texts = _own_split(predictor, config, split) if split else _other_file(predictor, config)
+    texts = _own_split(predictor, config, split) if split else _other_file(predictor, config, data)
     language = data.get("target_language") or predictor.task.target_language
     task = build_task(config, predictor.task.tokenizer, predictor.task.labels, language)
     task.limits = predictor.task.limits
@@ -84,6 +85,8 @@ def _check_same_model(predictor: Predictor, output_dir: str) -> None:
 
 def _check_effects(predictor: Predictor, split: str | None, data: dict[str, Any], decode: dict[str, Any]) -> None:
     config = predictor.config
+    if split and "overlap" in data:
+        raise UserError("data.overlap cannot change the run's own splits. Give it with data.path, and without split.")
     if decode and not isinstance(predictor.task, Answering):
         raise UserError(f"No score of a {config.task} run depends on decode.{next(iter(decode))}. Leave it out.")
     for setting in settings(config.data):
@@ -111,28 +114,37 @@ def _own_split(predictor: Predictor, config: RunConfig, split: str) -> pa.Table:
     table = corpus.table(split)
     if corpus.fingerprints[split] != predictor.stored.record["data"]["fingerprints"][split]:
         changed = f"The text of the {split} split has changed since the run was trained"
-        if split != "train" and _trained_rows(predictor, config, table) != 0:
+        is_trained = _trained_rows(predictor, config, table)
+        if split != "train" and (is_trained is None or is_trained.any()):
             raise UserError(f"{changed}, and training rows may now be in it. Put the original files back.")
         log.warning(f"{changed}, so the scores are not comparable.")
     return table
 
 
-def _other_file(predictor: Predictor, config: RunConfig) -> pa.Table:
+def _other_file(predictor: Predictor, config: RunConfig, typed: dict[str, Any]) -> pa.Table:
+    """Without the rows that the model was trained on."""
     table = read_examples(config, predictor.task.labels)
-    trained = _trained_rows(predictor, config, table)
-    if trained:
-        log.warning(
-            f"These are no test scores, because {trained:,} of the {counted(len(table), 'row')} of {config.data.path} "
-            "are training rows of this run. If it is the run's own data, add split=test to score only its test rows."
-        )
+    if typed.get("overlap", "remove") != "remove":
+        return table
+    is_trained = _trained_rows(predictor, config, table)
+    if is_trained is None:
+        log.info("The run's training text cannot be found, so attnlab cannot check whether this file repeats it.")
+    if is_trained is None or not is_trained.any():
+        return table
+    found = f"The run was trained on {is_trained.sum():,} of the {counted(len(table), 'row')} of {config.data.path}."
+    remedy = "To score all rows, add data.overlap=keep. For the test rows of the run's own data, add split=test."
+    table = table.filter(~is_trained)
+    if not any(text.strip() for text in table["source"].to_pylist()):
+        raise UserError(f"{found} {remedy}")
+    log.info(f"{found} Those are left out. {remedy}")
     return table
 
 
-def _trained_rows(predictor: Predictor, config: RunConfig, table: pa.Table) -> int | None:
-    """How many of the rows the model was trained on. 0 if they are so few that it is chance, and None if unknown."""
+def _trained_rows(predictor: Predictor, config: RunConfig, table: pa.Table) -> np.ndarray | None:
+    """A mask of the rows that the model was trained on, unless they are so few that it is chance. None if unknown."""
     with predictor.running():
         known = trained_on(predictor.stored, config)
     if known is None:
         return None
     is_known = known_rows(table, known)
-    return int(is_known.sum()) if is_leak(table, is_known) else 0
+    return is_known if is_leak(table, is_known) else np.zeros_like(is_known)
