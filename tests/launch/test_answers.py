@@ -18,6 +18,7 @@ from tiny import MAIN, ROOT, TINY, command, records
 NOTEBOOK = json.loads((ROOT / "notebooks" / "idea_to_verdict.ipynb").read_text(encoding="utf-8"))
 CELLS = {cell["id"]: "".join(cell["source"]) for cell in NOTEBOOK["cells"] if cell["cell_type"] == "code"}
 SMALL = [*TINY, "model.d_ff=16", "data.max_length=16", "model=decoder", "data.tokenizer=char"]
+SMALL += ["train.max_steps=40", "train.eval_every=40", "optimizer.lr=0.04"]  # enough to beat a trivial predictor
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +27,7 @@ def test_the_notebook_runs_as_a_script_without_a_main_guard(here):
     exec(CELLS["settings"], names := {})
     check_effects([Composer().compose(names["SETTINGS"].split())])
     (here / "mine.py").write_text(CELLS["idea"].removeprefix("%%writefile mine.py\n"))
-    settings = " ".join([*SMALL, "optimizer.lr=0.04", "sweep.max_seeds=3"])
+    settings = " ".join([*SMALL, "sweep.max_seeds=3"])
     cells = [f"SETTINGS = {settings!r}", CELLS["sweep"], CELLS["table"], CELLS["run"]]
     checks = "assert '<table>' in comparison._repr_html_(); comparison.table.to_json('table.json', orient='records')"
     (here / "script.py").write_text("\n".join([*cells, checks]))

@@ -1,6 +1,7 @@
 """A user's code that ends or blocks its process."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -81,6 +82,15 @@ def test_a_worker_has_the_environment_as_it_is_now(write, monkeypatch):
         monkeypatch.setenv("GREETING", greeting)
         with pytest.raises(attnlab.UserError, match=f"ValueError: {greeting}"):
             attnlab.train([*MINE, "model.pe=mine"])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_waits_until_the_worker_has_saved(write, messages):
+    write(f"os.kill({os.getpid()}, {int(signal.SIGINT)}); time.sleep(1)", f"{IN_TRAINING} and self.training")
+    with pytest.raises(KeyboardInterrupt):
+        attnlab.train([*MINE, "model.pe=mine"])
+    assert [record["status"] for record in records("outputs")] == ["interrupted"]
+    assert "Stopped after step" in messages.text
 
 
 def test_an_exit_in_this_process_is_an_error_too(here, monkeypatch):

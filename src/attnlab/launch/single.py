@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from attnlab.config.compose import check_effects
@@ -18,6 +19,7 @@ from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, note_latest
 from attnlab.runs.plugins import loaded_plugins
 from attnlab.runs.records import RUN, Record, read_record
+from attnlab.training.interrupts import Interrupts, Stopped
 
 log = logging.getLogger("attnlab")
 
@@ -81,7 +83,8 @@ def objective(record: Record) -> float:
 
 def _run_in_worker(job: Job, show: Callable[[Status], None]) -> None:
     try:
-        with worker_for(job) as worker:
+        # A signal takes effect only after the worker has saved the run.
+        with Interrupts(), suppress(Stopped), worker_for(job) as worker:
             worker.call(train_job, job, show=show)
     except UserError as error:
         record_failure(job, str(error))

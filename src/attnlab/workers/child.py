@@ -47,7 +47,7 @@ def serve(connection: Connection, setup: Setup) -> None:
     log.setLevel(logging.INFO)
 
     calls: SimpleQueue[Call | str] = SimpleQueue()
-    threading.Thread(target=_listen, args=(connection, calls), daemon=True).start()
+    threading.Thread(target=_listen, args=(connection, calls, setup), daemon=True).start()
     files = {str(path) for plugin in setup.plugins for path in plugin.paths}
     watchdog = Watchdog(files, setup.patience or 0)
     if files and setup.patience:
@@ -72,10 +72,13 @@ def _answer(call: Call, setup: Setup, parent: _Parent) -> Result | Failure:
         return Failure(describe(problem), None if isinstance(problem, UserError) else traceback.format_exc())
 
 
-def _listen(connection: Connection, calls: "SimpleQueue[Call | str]") -> None:
-    with suppress(EOFError, OSError):  # the pipe closes when the parent dies
+def _listen(connection: Connection, calls: "SimpleQueue[Call | str]", setup: Setup) -> None:
+    try:
         for message in iter(connection.recv, STOP):
             calls.put(message)
+    except (EOFError, OSError):  # the parent has died, so it cannot clean up
+        with suppress(OSError):
+            setup.crash_report.unlink()
     if hasattr(signal, "pthread_kill"):
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     else:

@@ -37,7 +37,11 @@ class Worker:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self.send(STOP if kind else FINISH)
-        self.close()
+        self.process.join(STOP_SECONDS)
+        for message in self.messages():
+            if isinstance(message, Notice):
+                _log(message)
+        self.close(0)
 
     def call(self, function: Callable[..., Value], *arguments: Any, show: Callable[[Any], None] | None = None) -> Value:
         """With `show`, the function is a training, and `show` gets its progress."""
@@ -45,7 +49,7 @@ class Worker:
         while not self.connection.closed:
             for message in self.messages(wait=True):
                 if isinstance(message, Notice):
-                    logging.getLogger(message.logger).log(message.level, message.text)
+                    _log(message)
                 elif isinstance(message, Progress):
                     assert show
                     show(message.value)
@@ -84,3 +88,7 @@ class Worker:
         self.process.close()
         self.connection.close()
         self.setup.crash_report.unlink(missing_ok=True)
+
+
+def _log(notice: Notice) -> None:
+    logging.getLogger(notice.logger).log(notice.level, notice.text)
