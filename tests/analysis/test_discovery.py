@@ -225,6 +225,8 @@ def test_a_named_variant_shows_what_it_changed_less_the_keys_that_it_has_no_use_
         ("model.heads", [2, 4], "model.kv_heads=2"),
         ("model.d_model", [128, 64], "model.d_v=32"),
         ("data.max_length", [32, 64], "data.max_target_length=32"),
+        ("model.size", [2, 4], "model.pe=sin"),
+        ("train.tokens_per_parameter", [1, 2], "train.batch_tokens=100"),
     ],
 )
 def test_a_key_that_is_only_spelt_differently_is_no_column(outputs, comparisons, key, values, fixed):

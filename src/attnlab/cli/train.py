@@ -33,7 +33,7 @@ def task(_: DictConfig) -> float | None:
 
     arguments: Any = OmegaConf.to_container(HydraConfig.get().overrides.task)
     try:
-        _, record = run_single(Composer(GlobalHydra.instance().config_loader()), from_hydra(arguments))
+        record = run_single(Composer(GlobalHydra.instance().config_loader()), from_hydra(arguments))[1]
     except (UserError, OSError) as error:
         raise PastHydra(error) from error
     return None if record is None else objective(record)

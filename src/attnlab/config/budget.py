@@ -5,6 +5,12 @@ from attnlab.config.schema import RunConfig
 from attnlab.errors import UserError
 
 HEAD_WIDTH = 32
+# Each of these keys changes when one of the listed ones is swept.
+SET_BY: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("model.layers", "model.encoder_layers", "model.decoder_layers"), ("model.size",)),
+    **dict.fromkeys(("model.heads", "model.d_model", "model.d_ff"), ("model.size",)),
+    "train.max_steps": ("model.size", "train.tokens_per_parameter"),
+}
 
 
 def keys_of_size(size: int) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.records.collect import Collection
+from attnlab.config.budget import SET_BY
 from attnlab.config.resolve import RESPELT_BY
 from attnlab.files import digest
 from attnlab.runs.stored_run import Labels, StoredRun
@@ -98,7 +99,8 @@ def with_columns(
 
     for key in differing_settings(started):
         if key not in (*axes, *adjusted):
-            is_independent = plain and axes and not any(axis in RESPELT_BY.get(key, ()) for axis in axes)
+            causes = (*RESPELT_BY.get(key, ()), *SET_BY.get(key, ()))
+            is_independent = plain and axes and not any(axis in causes for axis in axes)
             among = [[row for row in started if row.runs[0].uses(key)]] if is_independent else twins
             add(key, lambda run, key=key: run.value(key), among)  # type: ignore[misc]
     if not across_code:
