@@ -45,9 +45,9 @@ def needed_flops(model: nn.Module, forward: Callable[[], object]) -> float:
     def before(*_: object) -> None:
         began.append(counter.get_total_flops())
 
-    def after(attention: Attention, arguments: tuple[Any, ...], output: Tensor) -> None:
+    def after(attention: Attention, arguments: tuple[Any, ...], keywords: dict[str, Any], output: Tensor) -> None:
         counted = counter.get_total_flops() - began.pop()
-        q, _, v = arguments[:3]
+        q, _, v, *_ = [*arguments, *(keywords[name] for name in "qkv" if name in keywords)]
         batch, heads, queries, key_width = q.shape
         keys, value_width = v.shape[2:]
         dense = 2 * queries * keys * (key_width + value_width)  # in one head: Q K^T, and the weights times V
@@ -62,7 +62,7 @@ def needed_flops(model: nn.Module, forward: Callable[[], object]) -> float:
         for module in model.modules():
             if isinstance(module, Attention):
                 hooks.enter_context(module.register_forward_pre_hook(before))
-                hooks.enter_context(module.register_forward_hook(after))
+                hooks.enter_context(module.register_forward_hook(after, with_kwargs=True))
         forward()
     return counter.get_total_flops() - sum(saved)
 
@@ -82,7 +82,7 @@ def _share_seen(attention: Attention, queries: int, keys: int) -> float:
 def _unfused() -> Iterator[None]:
     """PyTorch counts nothing inside its fused CPU kernels."""
     was_enabled = torch.backends.mkldnn.enabled
-    torch.backends.mkldnn.enabled = False
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     try:
         with sdpa_kernel(SDPBackend.MATH):
             yield

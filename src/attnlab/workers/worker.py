@@ -54,7 +54,7 @@ class Worker:
                     assert show
                     show(message.value)
                 elif isinstance(message, Result):
-                    return message.value  # type: ignore[no-any-return]
+                    return message.value
                 elif message.traceback:
                     raise RuntimeError(f"{message.cause}\n\nIn the worker:\n{message.traceback}")
                 else:
