@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import threading
+import zipfile
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +15,7 @@ import pytest
 from attnlab.config.build import changed
 from attnlab.data.corpus import SPLITS, stage_corpus
 from attnlab.data.sources import assembly
-from attnlab.data.sources.copies import download_copy
+from attnlab.data.sources.copies import download_copy, pack_copy
 from attnlab.data.sources.download import published_checksums
 from attnlab.data.sources.locate import read_splits
 from attnlab.errors import UserError
@@ -88,6 +89,8 @@ def test_stories_are_split_by_position_and_only_the_needed_ones_are_read(served,
     numbers = {"train": range(6, 10), "validation": range(3, 6), "test": range(3)}
     assert rows(corpus) == {split: [(f"Story {n}. The end.\n",) for n in numbers[split]] for split in SPLITS}
     assert corpus.subset and "4 of 2,712,634 train rows" in str(corpus.notes)
+    packed = zipfile.Path(pack_copy(config, path.with_name("needed.zip"), whole=False), "tiny_stories/train.txt.gz")
+    assert gzip.decompress(packed.read_bytes()).count(b"\n") == 4
     copy = download_copy(config)
     assert gzip.decompress((copy / "train.txt.gz").read_bytes()).count(b"\n") == 14
     assert stage_corpus(config).fingerprints == corpus.fingerprints

@@ -1,5 +1,6 @@
 """The data of a hand-in: only what the runs read. Each copy is read back, and must give the text that they recorded."""
 
+import math
 import shutil
 import tarfile
 from collections import defaultdict
@@ -37,7 +38,8 @@ def pack_data(runs: list[StoredRun], folder: Path, hider: PathHider) -> list[Pac
     """Once for each text that the runs read. `runs` still have their paths."""
     packer = _Packer(folder, hider)
     found: list[Packed] = []
-    for same in grouped(runs, lambda run: (run.corpus, *sorted(run.data["fingerprints"].items()))):
+    largest_first = sorted(runs, key=lambda run: run.config.get("data.limit_train") or math.inf, reverse=True)
+    for same in grouped(largest_first, lambda run: (run.corpus, *sorted(run.data["fingerprints"].items()))):
         run = same[0]
         try:
             files = packer.pack(run) | packer.pack_tokenizers(same)
@@ -90,8 +92,8 @@ class _Packer:
     def _download(self, run: StoredRun, config: RunConfig, scratch: Path) -> dict[str, str]:
         name = f"{folder_names(config)[0]}.zip"
         archive = self.folder / name
-        if not archive.exists():  # runs on a subset share it
-            archive = pack_copy(config, scratch / name)
+        if not archive.exists():  # runs on a smaller subset share it
+            archive = pack_copy(config, scratch / name, whole=False)
         _check(run, replace(config, data=replace(config.data, root=str(archive))), scratch)
         self.folder.mkdir(exist_ok=True)
         archive.replace(self.folder / name)

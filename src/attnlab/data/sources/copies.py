@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +19,7 @@ from attnlab.data.sources.locate import (
     download_files,
     folder_names,
     local_copy,
+    needed_splits,
     read_download,
     read_splits,
 )
@@ -35,34 +37,34 @@ def download_copy(config: RunConfig) -> Path:
         raise UserError(f"{taken[0]} already exists, and was not changed. Move it away, or choose another data.root.")
     root.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=root, prefix=".partial-") as scratch:
-        _write_copy(config, Path(scratch, names[0]), fresh=True)
+        _write_copy(config, Path(scratch, names[0]), read_download)
         return Path(scratch, names[0]).rename(root / names[0])
 
 
-def pack_copy(config: RunConfig, archive: Path | None) -> Path:
-    """Makes a zip archive of the text that a run would read, before any split or limit."""
+def pack_copy(config: RunConfig, archive: Path | None, whole: bool = True) -> Path:
+    """A zip archive of a corpus before any split. Unless it is `whole`, it lacks text that the run never reads."""
     name = folder_names(config)[0]
     archive = archive or Path(f"{name}.zip")
     if archive.suffix.lower() != ".zip" or archive.exists():
         raise UserError(f"{archive} exists, or does not end in .zip. Give --out the name of a new zip archive.")
     archive.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=archive.parent, prefix=".partial-") as scratch:
-        _write_copy(config, Path(scratch, name), fresh=False)
+        _write_copy(config, Path(scratch, name), read_splits if whole else needed_splits)
         return Path(shutil.make_archive(str(Path(scratch, name)), "zip", scratch, name)).rename(archive)
 
 
-def _write_copy(config: RunConfig, folder: Path, fresh: bool) -> None:
+def _write_copy(config: RunConfig, folder: Path, read: Callable[[RunConfig, list[str]], Splits]) -> None:
     folder.mkdir()
     entry = config.corpus
     if entry.kind == "hub":  # kept whole, since another run may want other columns
-        copied = {} if fresh else local_copy(config)
+        copied = {} if read is read_download else local_copy(config)
         for split, files in (copied or download_files(config)[1]).items():
             for number, file in enumerate(files_in(files)):
                 name = f"{split}-{number:05}.{file.name.partition('.')[2]}"
                 with file.open("rb") as original, (folder / name).open("wb") as copy:
                     shutil.copyfileobj(original, copy)
     else:
-        _write_splits(read_download(config, []) if fresh else read_splits(config, []), config, folder)
+        _write_splits(read(config, []), config, folder)
     facts = {"Title": entry.title, "Source": entry.url, "Licence": entry.licence, "Citation": entry.citation}
     about = "".join(f"{key}: {value}\n" for key, value in facts.items() if value)
     (folder / "README.txt").write_text(about, encoding="utf-8")
