@@ -1,6 +1,8 @@
 """The model that is scored is the model that the user wrote, trained and saved. Otherwise the run is refused."""
 
 import io
+import signal
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import torch
 
 import attnlab
 from attnlab.training.findings import Findings
+from attnlab.training.interrupts import Stopped
 from attnlab.training.loop import Recorder, review, train
 from attnlab.training.weights import copy_weights, load_weights
 from tiny import TINY, trainer
@@ -100,6 +103,14 @@ LEARNT = {
 @pytest.mark.parametrize("code", LEARNT.values(), ids=LEARNT)
 def test_an_attribute_that_changes_is_resumed(module, outputs, code):
     assert_resumes_exactly(outputs, *module(*code))
+
+
+def test_a_signal_in_a_step_lets_it_end_so_that_it_is_counted_once(module, outputs):
+    made = trainer(outputs, *module("x * self.steps", "self.steps = 0", "self.steps += 1"))
+    made.model.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt), made.interrupts, suppress(Stopped):
+        made.step()
+    assert made.state.step == made.model.decoder.layers[0].mine.sublayer.steps == 1
 
 
 @pytest.mark.parametrize(("best_step", "fade"), [(2, 0), (3, 1)])

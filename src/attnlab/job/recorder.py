@@ -120,7 +120,7 @@ class FolderRecorder(Recorder):
     def report(self) -> None:
         assert self.trainer
         for line in self.log_history():
-            self.loss = line["train_loss"]
+            self.loss = math.nan if line["train_loss"] is None else line["train_loss"]  # None: no step had a target
             scores = ((name[11:], value) for name, value in line.items() if name.startswith("validation_"))
             text = ", ".join(f"{name} {value:.4g}" for name, value in scores if value is not None)
             if text:
