@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from attnlab.api import Run, load, results, train
     from attnlab.api.sweeps import Comparison, compare, sweep
     from attnlab.model.attention import Attention
+    from attnlab.model.layers import build_norm
     from attnlab.model.logged import log
     from attnlab.model.positions import Positions
+    from attnlab.model.switches import Switch
     from attnlab.registry import register
     from attnlab.tasks.base import Task
     from attnlab.tasks.batch import Batch
@@ -24,8 +26,10 @@ __all__ = [
     "Comparison",
     "Positions",
     "Run",
+    "Switch",
     "Task",
     "UserError",
+    "build_norm",
     "compare",
     "load",
     "log",
@@ -40,7 +44,9 @@ _MODULES = {  # the other names are in api/__init__.py
     "Batch": "tasks.batch",
     "Comparison": "api.sweeps",
     "Positions": "model.positions",
+    "Switch": "model.switches",
     "Task": "tasks.base",
+    "build_norm": "model.layers",
     "compare": "api.sweeps",
     "log": "model.logged",
     "register": "registry",

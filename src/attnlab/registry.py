@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from attnlab.errors import UserError, suggest
+from attnlab.source.config_reads import names_read
 from attnlab.source.description import Description, describe, described_parts
 from attnlab.source.fingerprint import parse
 from attnlab.source.snapshot import PACKAGE, module_name, sources, use_snapshot
@@ -22,8 +23,10 @@ Definition = TypeVar("Definition")
 
 # For each key: the class that its parts extend, or the arguments with which they are called.
 KEYS: dict[str, str | tuple[str, ...]] = {
-    "model.architecture": ("config", "vocab_size", "has_source", "classes"),
-    "model.switch": "Switch",
+    "model.architecture": "torch.nn.Module",
+    "model.stack": "torch.nn.Module",
+    "model.block": "torch.nn.Module",
+    "model.switch": "attnlab.Switch",
     "model.pe": "attnlab.Positions",
     "model.attention": "attnlab.Attention",
     "model.sublayers": "torch.nn.Module",
@@ -36,7 +39,14 @@ KEYS: dict[str, str | tuple[str, ...]] = {
     "data": ("split", "config"),
     "metric": ("predictions", "references"),
 }
-BUILTIN_KEYS = ("model.architecture", "model.switch")  # a user cannot register parts for these
+CONSTRUCTORS = {  # the arguments with which a module is built
+    "model.architecture": ("config", "vocab_size"),
+    "model.stack": ("config", "layers"),
+    "model.block": ("config", "sublayers"),
+    "model.switch": ("config",),
+    "model.sublayers": ("config", "causal"),
+}
+MAY_BE_CLASSES = ("model.norm_type", "optimizer.name")
 DIRECTIONS = ("higher", "lower")
 METRIC_KINDS = ("usual_metrics", "other_metrics", "metrics")  # the attributes in which a task declares them
 OPTION_TYPES = (bool, int, float, str)
@@ -67,6 +77,7 @@ class Part:
     line: int
     better: str | None = None  # of a metric
     definition: Any = None  # None for a built-in part that is known from its description: use `load`
+    reads: frozenset[str] = frozenset()  # of a user's part of the model: each X of `config.X` in its code
 
     def __str__(self) -> str:
         return f"{self.key}={self.name}"
@@ -143,6 +154,8 @@ def register(key: str, name: str, /, **options: Any) -> Callable[[Definition], D
             part = _make(key, name, options, definition, namespace.get("__name__", ""), file.resolve(), line)
             _check_definition(part)
             _check_free(part, _rivals(part))
+        if part.section == "model." and not part.is_builtin:
+            part = replace(part, reads=names_read(definition, namespace))
         if _known.is_loading_plugin and not part.is_builtin:
             use([*_known.users, part])
         elif Path(namespace.get("__file__") or "").resolve() == part.file:
@@ -181,7 +194,7 @@ def find(key: str, name: Any) -> Part:
 
 
 def own_part_hint(key: str) -> str:
-    return " For a part of your own, add plugins=FILE." if key in KEYS and key not in BUILTIN_KEYS else ""
+    return " For a part of your own, add plugins=FILE." if key in KEYS else ""
 
 
 def every_part() -> list[Part]:
@@ -285,9 +298,8 @@ def _located(file: Path, line: int) -> Iterator[None]:
 
 
 def _make(key: str, name: str, options: dict[str, Any], definition: Any, module: str, file: Path, line: int) -> Part:
-    keys = [known for known in KEYS if module.startswith("attnlab.") or known not in BUILTIN_KEYS]
-    if key not in keys:
-        raise UserError(f"No part can be registered for the key {key}. {suggest(str(key), keys)}")
+    if key not in KEYS:
+        raise UserError(f"No part can be registered for the key {key}. {suggest(str(key), KEYS)}")
     if not re.fullmatch(r"(?!(null|true|false|nan|inf)$)[a-z][\w-]*", str(name), re.ASCII | re.IGNORECASE):
         raise UserError(
             f"{name!r} cannot be the name of a part. "
@@ -299,8 +311,19 @@ def _make(key: str, name: str, options: dict[str, Any], definition: Any, module:
             raise UserError('A metric needs better="higher" or better="lower", and takes no other option.')
         better = options["better"]
         options = {}
+    if key == "model.switch":
+        options = _switch_key(name, options, module) | options
     checked = {option_name: _option(option_name, value) for option_name, value in options.items()}
     return Part(key, name, checked, describe(definition), module, file, line, better, definition)
+
+
+def _switch_key(name: str, options: dict[str, Any], module: str) -> dict[str, Option]:
+    """The key that turns a switch on. A built-in switch may have its key in config/model.py instead."""
+    if name in options:
+        raise UserError(f"model.{name} turns the switch on and off, so no option can have that name. Rename the option.")
+    if module.startswith("attnlab.") and f"model.{name}" in reserved_keys:
+        return {}
+    return {name: option(False, f"Turn the switch `{name}` on")}
 
 
 def _option(name: str, value: Any) -> Option:
@@ -317,21 +340,29 @@ def _option(name: str, value: Any) -> Option:
 
 def _check_definition(part: Part) -> None:
     shape = KEYS[part.key]
-    definition = part.definition
-    bases = [base.__name__ for base in getattr(definition, "__mro__", ())]
+    bases = [base.__name__ for base in getattr(part.definition, "__mro__", ())]
+    if part.is_builtin and part.key == "model.architecture":
+        return  # a function, which also builds the model for tasks with a source or with labels
     if isinstance(shape, str):
         if shape.rpartition(".")[2] not in bases:
             raise UserError(f"A part for {part.key} must be a subclass of {shape}.")
+        arguments = CONSTRUCTORS.get(part.key)
+        if arguments and not _takes(part.definition, arguments, {}):
+            raise UserError(f"A part for {part.key} must have __init__(self, {', '.join(arguments)}).")
         return
     options = {} if "config" in shape else part.options  # without a config, they come as keyword arguments
-    wrong = UserError(f"A part for {part.key} must be a function of ({', '.join([*shape, *options])}).")
-    if bases and part.key != "model.norm_type":
-        raise wrong
+    is_wrong_class = bool(bases) and part.key not in MAY_BE_CLASSES
+    if is_wrong_class or not _takes(part.definition, shape, options):
+        raise UserError(f"A part for {part.key} must be a function of ({', '.join([*shape, *options])}).")
+
+
+def _takes(definition: Any, arguments: tuple[str, ...], keywords: dict[str, Any]) -> bool:
     try:
         with suppress(ValueError):  # a function written in C may have no signature
-            inspect.signature(definition).bind(*shape, **options)
+            inspect.signature(definition).bind(*arguments, **keywords)
     except TypeError:
-        raise wrong from None
+        return False
+    return True
 
 
 def _check_free(part: Part, others: list[Part]) -> None:

@@ -39,8 +39,8 @@ def accelerate(model: Model) -> Model:
         kinds = {type(module) for module in model.modules() if isinstance(module, Attention)}
         faster |= {kind: _fused(kind) for kind in kinds}
         # Layers share the distances, and blocks have no absolute positions. Either could mislead a user's `bias` hook.
-        scheme = registry.find("model.pe", model.config.pe)
-        has_known_bias = scheme.is_builtin or not scheme.overrides("bias")
+        schemes = [registry.find("model.pe", name) for name in model.config.layer_values("pe")]
+        has_known_bias = all(scheme.is_builtin or not scheme.overrides("bias") for scheme in schemes)
         if has_known_bias:
             faster[Attention] = FusedFullAttention
         if "model/variants.py" not in edited:

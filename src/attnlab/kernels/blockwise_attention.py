@@ -18,7 +18,7 @@ LINEAR_BLOCK = 64
 
 class BlockwiseWindow(Window, FusedAttention):
     def forward(self, q: Tensor, k: Tensor, v: Tensor, context: Context) -> Tensor:
-        if q.shape[2] <= 4 * self.config.window or context.cache or self.recorded is not None:
+        if q.shape[2] <= 4 * self.config.window or not _suits_blocks(self, context):
             return super().forward(q, k, v, context)
         return window_attention(self, q, *_keys_and_values(self, k, v, context), context, self.config.window)
 
@@ -31,7 +31,7 @@ class BlockwiseWindow(Window, FusedAttention):
 
 class BlockwiseStrided(Strided, FusedAttention):
     def forward(self, q: Tensor, k: Tensor, v: Tensor, context: Context) -> Tensor:
-        if q.shape[2] <= 8 * self.config.stride or context.cache or self.recorded is not None:
+        if q.shape[2] <= 8 * self.config.stride or not _suits_blocks(self, context):
             return super().forward(q, k, v, context)
         return strided_attention(self, q, *_keys_and_values(self, k, v, context), context, self.config.stride)
 
@@ -100,6 +100,11 @@ def linear_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, cache: Cache
     else:
         output = q @ (k.mT @ v)
     return output[..., :-1] / output[..., -1:].clamp(min=1e-12)
+
+
+def _suits_blocks(variant: Attention, context: Context) -> bool:
+    """Not with earlier tokens, and not where the whole (T, S) matrix is given or wanted."""
+    return not context.cache and context.switch_bias is None and variant.recorded is None
 
 
 def _keys_and_values(variant: Attention, k: Tensor, v: Tensor, context: Context) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from attnlab.kernels.cheap_dropout import CheapDropout
 from attnlab.kernels.tiled_attention import tiled_attention
-from attnlab.model.attention import Attention
+from attnlab.model.attention import Attention, score_bias
 from attnlab.model.context import Context
 
 
@@ -30,11 +30,14 @@ class FusedFullAttention(FusedAttention):
     def forward(self, q: Tensor, k: Tensor, v: Tensor, context: Context) -> Tensor:
         if context.cache is not None or not is_plain(self) or q.shape[2] != k.shape[2]:
             return super().forward(q, k, v, context)
-        if (name := f"kernels.distance.{q.shape[2]}") not in context.shared:
-            position = torch.arange(q.shape[2], device=q.device)
-            context.shared[name] = position - position[:, None]
-        distance, k, v = context.shared[name], self.share_heads(k), self.share_heads(v)
-        bias, rate = context.position_encoding.bias(q, distance), active_rate(self.dropout)
+        length = q.shape[2]
+        if length not in context.distances:
+            position = torch.arange(length, device=q.device)
+            context.distances[length] = position - position[:, None]
+        distance = context.distances[length]
+        k, v = self.share_heads(k), self.share_heads(v)
+        bias = score_bias(q, distance, context)
+        rate = active_rate(self.dropout)
         if self.causal and bias is None and kernel_suits(k, rate):
             return F.scaled_dot_product_attention(q, k, v, None, rate, is_causal=True, scale=self.scale)
         return self.attend(q, k, v, distance <= 0 if self.causal else ~context.padding_mask[:, None, None, :], bias)
@@ -73,6 +76,7 @@ def fused_attention(
     mask = visible
     if bias is not None:
         mask = bias.to(q.dtype) if visible is None else torch.where(visible, bias.to(q.dtype), -torch.inf)
+        mask = torch.atleast_2d(mask)
     return F.scaled_dot_product_attention(q, k, v, mask, dropout_rate, scale=scale)
 
 

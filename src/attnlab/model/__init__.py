@@ -8,8 +8,11 @@ Shapes: B batch, T queries (or target length), S keys (or source length), D d_mo
 from attnlab import registry
 from attnlab.config.model import ModelConfig
 from attnlab.model.base import Model
+from attnlab.model.whole_model import WholeModel
 
 
 def build_model(config: ModelConfig, vocab_size: int, has_source: bool = True, classes: int | None = None) -> Model:
-    build = registry.find("model.architecture", config.architecture).load()
-    return build(config, vocab_size, has_source, classes)
+    part = registry.find("model.architecture", config.architecture)
+    if not part.is_builtin:
+        return WholeModel(part, config, vocab_size)
+    return part.load()(config, vocab_size, has_source, classes)

@@ -15,7 +15,7 @@ def attention(
     v: Tensor,  # (B, H, S, V)
     scale: float,  # 1 / sqrt(K)
     visible: Tensor | None = None,  # broadcasts to (B, H, T, S); True where a query may see a key
-    bias: Tensor | None = None,  # broadcasts to (B, H, T, S); from the position scheme
+    bias: Tensor | None = None,  # broadcasts to (B, H, T, S); from the position scheme or a switch
     dropout: nn.Dropout | None = None,
 ) -> tuple[Tensor, Tensor]:
     """softmax(Q K^T / sqrt(d_k) + bias) V, and the weights.
@@ -34,6 +34,24 @@ def attention(
     return kept.to(v.dtype) @ v, weights  # (B, H, T, V), (B, H, T, S)
 
 
+def score_bias(q: Tensor, distance: Tensor, context: Context) -> Tensor | None:
+    """What the position scheme and the switches add to the scores. In the paper: nothing."""
+    bias: Tensor | None = context.position_encoding.bias(q, distance)
+    if context.switch_bias is None:
+        return bias
+    added = context.switch_bias[..., -distance.shape[1] :]  # a window's cache keeps only the last keys
+    return added if bias is None else bias + added
+
+
+def both(mask: Tensor | None, other: Tensor | None) -> Tensor | None:
+    """True where both masks are. None stands for a mask that is true everywhere."""
+    if mask is None:
+        return other
+    if other is None:
+        return mask
+    return mask & other
+
+
 @register("model.attention", "full")
 class Attention(nn.Module):
     """Each query sees every key; in a causal stack, every key up to its own position.
@@ -46,7 +64,9 @@ class Attention(nn.Module):
 
     def __init__(self, config: ModelConfig, causal: bool) -> None:
         super().__init__()
-        self.config, self.causal, self.scale = config, causal, config.score_scale
+        self.config = config
+        self.causal = causal
+        self.scale = config.score_scale
         self.dropout = nn.Dropout(config.attention_dropout)
         self.recorded: list[Tensor] | None = None  # while a list, it receives the weights
 
@@ -68,21 +88,22 @@ class Attention(nn.Module):
         position = torch.arange(k.shape[2], device=q.device)
         distance = position - position[-q.shape[2] :, None]
         # Padding comes last, so a causal stack hides it anyway.
-        visible = self.visible(distance, None if self.causal else ~context.padding_mask[:, None, None, :])
-        bias = context.position_encoding.bias(q, distance)
+        is_token = None if self.causal else ~context.padding_mask[:, None, None, :]
+        visible = self.visible(distance, is_token)
+        bias = score_bias(q, distance, context)
         return self.attend(q, self.share_heads(k), self.share_heads(v), visible, bias)
 
     def visible(self, distance: Tensor, is_token: Tensor | None) -> Tensor | None:
         """A key must be a token and no padding, be seen by this variant, and not lie in the future."""
-        visible = is_token
-        for mask in (self.sees(distance), distance <= 0 if self.causal else None):
-            if mask is not None:
-                visible = mask if visible is None else visible & mask
+        visible = both(is_token, self.sees(distance))
+        if self.causal:
+            visible = both(visible, distance <= 0)
         return visible
 
     def remember(self, k: Tensor, v: Tensor, cache: Cache) -> tuple[Tensor, Tensor]:
         if "k" in cache:
-            k, v = torch.cat([cache["k"], k], dim=2), torch.cat([cache["v"], v], dim=2)
+            k = torch.cat([cache["k"], k], dim=2)
+            v = torch.cat([cache["v"], v], dim=2)
         cache.update(k=k, v=v)
         return k, v
 

@@ -1,15 +1,50 @@
-"""What every architecture offers to the tasks and to search."""
+"""What every architecture offers to the tasks and to search, and the embedding and head of the built-in ones."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from attnlab.config.model import ModelConfig
 from attnlab.model.cache import State
-from attnlab.model.head import build_head
+from attnlab.model.context import Context
+from attnlab.model.head import AdjustedHead, build_head
+from attnlab.model.switches import Switch, is_in_attention, switched_on
 
 PADDING = 0  # its id in every vocabulary that an encoder reads
+
+
+class Model(nn.Module):
+    """`forward` returns hidden states, and `head` turns them into logits, so the loss can be fused with it."""
+
+    causal = True  # it generates, and no output may depend on a later token
+    head: Any
+
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
+        super().__init__()
+        self.config = config.with_vocabulary(vocab_size)
+        self.padding = PADDING  # in a decoder's input; GPT-2's vocabulary has no such token
+        self.uses_cache = True  # the self-check turns it off if `step` differs from `forward`
+        self.chunks_loss = False  # True: a kernel computes the head and the loss together
+        self.losses: list[Tensor] | None = None  # while a list, it receives the auxiliary losses
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def output_layer(self) -> Any:
+        """The matrix of the logits. Optimizers treat it like an embedding, and not like a layer's matrix."""
+        return self.head
+
+    def start(self, source: Tensor | None = None) -> State:
+        """Begin to generate. source: (B, S), for models that have an encoder."""
+        return State()
+
+    def step(self, tokens: Tensor, state: State) -> Tensor:
+        """Read further tokens (B, T), remember them in `state`, and return their hidden states (B, T, D)."""
+        raise NotImplementedError(f"{type(self).__name__} does not generate")
 
 
 class Embedding(nn.Embedding):
@@ -23,34 +58,43 @@ class Embedding(nn.Embedding):
         return super().forward(tokens) * self.scale
 
 
-class Model(nn.Module):
-    """`forward` returns hidden states, and `head` turns them into logits, so the loss can be fused with it."""
-
-    causal = True  # it generates, and no output may depend on a later token
+class BuiltInModel(Model):
+    """An embedding and a head. Each architecture puts its layers between them."""
 
     def __init__(self, config: ModelConfig, vocab_size: int, classes: int | None = None) -> None:
-        super().__init__()
-        self.config = config
-        self.padding = PADDING  # in a decoder's input; GPT-2's vocabulary has no such token
-        self.uses_cache = True  # the self-check turns it off if `step` differs from `forward`
-        self.chunks_loss = False  # True: a kernel computes the head and the loss together
+        super().__init__(config, vocab_size)
         self.embedding = Embedding(config, vocab_size)
         self.head = build_head(config, classes or vocab_size, bias=classes is not None)
         if config.tie_embeddings and classes is None:
             self.head.weight = self.embedding.weight
 
-    @property
-    def device(self) -> torch.device:
-        return self.embedding.weight.device
-
     def second_embedding(self) -> Embedding:
         """For the source side: the same matrix if tied."""
-        return self.embedding if self.config.tie_embeddings else Embedding(self.config, self.embedding.num_embeddings)
+        if self.config.tie_embeddings:
+            return self.embedding
+        return Embedding(self.config, self.embedding.num_embeddings)
 
-    def start(self, source: Tensor | None = None) -> State:
-        """Begin to generate. source: (B, S), for models that have an encoder."""
-        return State()
+    def add_switches(self, *stacks: Any) -> None:
+        """A switch without a hook in attention is built once. Of the others, a stack's first one acts outside it."""
+        outside = [part for part in switched_on(self.config) if not is_in_attention(part)]
+        self.switches = nn.ModuleList(part.load()(self.config) for part in outside)
+        switches: list[Any] = list(self.switches)
+        for stack in stacks:
+            in_layers = [module for module in stack.modules() if isinstance(module, Switch)]
+            first_of_kind = {type(switch): switch for switch in reversed(in_layers)}
+            switches = stack.switches = [*self.switches, *reversed(first_of_kind.values())]
+        if isinstance(self.head, AdjustedHead):
+            self.head.switches = switches
 
-    def step(self, tokens: Tensor, state: State) -> Tensor:
-        """Read further tokens (B, T), remember them in `state`, and return their hidden states (B, T, D)."""
-        raise NotImplementedError(f"{type(self).__name__} does not generate")
+    def begin_pass(self, tokens: Tensor, padding_mask: Tensor, causal: bool, state: State | None = None) -> Context:
+        """The context for reading these tokens. With a `state`, they follow the tokens that it has read."""
+        length = tokens.shape[1]
+        start = 0
+        if state is not None:
+            start = state.length
+            state.length += length
+        positions = torch.arange(start, start + length, device=tokens.device)
+        context = Context(positions, padding_mask, tokens, causal, self.head, losses=self.losses, state=state)
+        if isinstance(self.head, AdjustedHead) and self.head.switches:
+            self.head.context = replace(context, state=None)
+        return context

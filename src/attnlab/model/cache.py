@@ -1,12 +1,14 @@
 """What a model remembers between steps of generation."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
 Cache = dict[str, Tensor]  # one module's tensors, each with the batch first
+Call = tuple[Hashable, ...]  # a module, and the number of its call within a pass
 
 
 @dataclass
@@ -14,7 +16,7 @@ class State:
     """Search reorders, repeats and drops its rows, and knows nothing else about it."""
 
     length: int = 0  # tokens read so far
-    past: dict[nn.Module, Cache] = field(default_factory=lambda: defaultdict(dict))  # differs between hypotheses
+    past: dict[Hashable, Cache] = field(default_factory=lambda: defaultdict(dict))  # differs between hypotheses
     source: dict[nn.Module, Cache] = field(default_factory=lambda: defaultdict(dict))  # depends on the source alone
     source_of_row: Tensor | None = None
 

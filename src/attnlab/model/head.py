@@ -1,14 +1,19 @@
 """The output layer, which turns hidden states into logits."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from attnlab.config.model import ModelConfig
-from attnlab.model.switches import build_switches
+from attnlab.model.context import Context
+from attnlab.model.switches import Switch, run_hook, switched_on
 
 
 def build_head(config: ModelConfig, outputs: int, bias: bool) -> nn.Linear:
-    is_plain = config.mup_width is None and not build_switches(config, "logits")
-    return nn.Linear(config.d_model, outputs, bias) if is_plain else AdjustedHead(config, outputs, bias)
+    has_hooks = any(part.overrides("logits") for part in switched_on(config))
+    if has_hooks or config.mup_width:
+        return AdjustedHead(config, outputs, bias)
+    return nn.Linear(config.d_model, outputs, bias)
 
 
 class AdjustedHead(nn.Linear):
@@ -16,12 +21,19 @@ class AdjustedHead(nn.Linear):
 
     def __init__(self, config: ModelConfig, outputs: int, bias: bool) -> None:
         super().__init__(config.d_model, outputs, bias)
-        self.width_ratio, self.switches = config.width_ratio, build_switches(config, "logits")
+        self.width_ratio = config.width_ratio
+        self.switches: list[Switch] = []
+        self.context: Context | None = None  # of the latest pass, which made the hidden states
         for parameter in self.parameters():
             parameter.data *= self.width_ratio**0.5  # as large as at the base width
 
     def forward(self, x: Tensor) -> Tensor:
         logits = super().forward(x / self.width_ratio)
-        for switch in self.switches.values():
-            logits = switch.logits(logits)
+        if self.switches:
+            assert self.context, "the head follows a pass through the model"
+            logits = run_hook(self.switches, "logits", logits, self.context)
         return logits
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy of the model has made no pass."""
+        return super().__getstate__() | {"context": None}

@@ -1,25 +1,71 @@
 """How the layers' weights start. The chosen function is called on every module inside the layers."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from attnlab import registry
 from attnlab.config.model import ModelConfig
 from attnlab.registry import declare, register
 
+Starts = dict[nn.Module, Tensor]  # for each module, the state of the random generator when it made its parameters
+
 
 @torch.no_grad()
-def initialise(layers: nn.Module, config: ModelConfig) -> None:
+def initialise(layers: nn.Module, config: ModelConfig, starts: Starts) -> None:
+    """`model.init` replaces PyTorch's default values. A value that a part has chosen is kept."""
     part = registry.find("model.init", config.init)
+    if part.trait("changes_nothing"):
+        return
+    chosen = [(parameter, parameter.clone()) for parameter in chosen_by_parts(layers, starts)]
     layers.apply(part.with_options(config))
     if config.mup_width and part.trait("ignores_width"):  # the others shrink with 1 / sqrt(width) by themselves
         for module in layers.modules():
             if isinstance(module, nn.Linear):
                 module.weight /= config.width_ratio**0.5
+    for parameter, value in chosen:
+        parameter.copy_(value)
+
+
+@contextmanager
+def noting_default_starts() -> Iterator[Starts]:
+    """Inside, each new module leaves what is needed to draw its default values again."""
+    starts: Starts = {}
+
+    def note(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        starts.setdefault(module, torch.get_rng_state())
+
+    with register_module_parameter_registration_hook(note):
+        yield starts
+
+
+def chosen_by_parts(layers: nn.Module, starts: Starts) -> Iterator[nn.Parameter]:
+    """The parameters whose values are not the ones that PyTorch gave them."""
+    for module in layers.modules():
+        defaults = default_values(module, starts)
+        for name, parameter in module.named_parameters(recurse=False):
+            if not parameter.is_meta and not (name in defaults and torch.equal(parameter, defaults[name])):
+                yield parameter
+
+
+def default_values(module: nn.Module, starts: Starts) -> dict[str, nn.Parameter]:
+    """Empty unless it is one of PyTorch's layers, such as nn.Linear."""
+    reset = getattr(type(module), "reset_parameters", None)
+    if module not in starts or reset is None or not reset.__module__.startswith("torch."):
+        return {}
+    twin = copy.deepcopy(module)
+    with torch.random.fork_rng([]):
+        torch.set_rng_state(starts[module])
+        reset(twin)
+    return dict(twin.named_parameters(recurse=False))
 
 
 @register("model.init", "pytorch")
-@declare(covers_mup=True)
+@declare(covers_mup=True, changes_nothing=True)
 def pytorch(module: nn.Module) -> None:
     """Each module keeps its own start."""
 
@@ -44,7 +90,8 @@ def normal(module: nn.Module) -> None:
 @declare(covers_mup=True, needs_residual=True)
 def zero_output(module: nn.Module) -> None:
     """Each layer starts as the identity."""
-    if isinstance(output := getattr(module, "output", None), nn.Linear | nn.Conv1d):
+    output = getattr(module, "output", None)
+    if isinstance(output, nn.Linear | nn.Conv1d):
         nn.init.zeros_(output.weight)
     zero_bias(module)
 

@@ -23,7 +23,8 @@ def parameter_table(model: nn.Module) -> str:
     for name, parameter in model.named_parameters():
         counts[name.rpartition(".")[0].replace(".sublayer", "") or name] += parameter.numel()
     rows = [*counts.items(), ("Total", counts.total())]
-    if (active := count_active_parameters(model)) < counts.total():
+    active = count_active_parameters(model)
+    if active < counts.total():
         rows.append(("Active per token", active))
     width = max(len(name) for name, _ in rows)
     return "\n".join(f"{name:<{width}} {count:>14,}" for name, count in rows)
@@ -36,7 +37,9 @@ def attention_maps(model: nn.Module, *inputs: Tensor) -> dict[str, Tensor]:
     maps: dict[str, list[Tensor]] = defaultdict(list)
     try:
         for name, variant in variants.items():
-            variant.recorded = maps["cross" if "cross_attention" in name else name.partition(".")[0]]
+            stack = name.partition(".")[0]
+            is_cross = "cross_attention" in name or (stack == "decoder" and not variant.causal)
+            variant.recorded = maps["cross" if is_cross else stack]
         model(*inputs)
     finally:
         for variant in variants.values():

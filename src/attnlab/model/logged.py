@@ -58,7 +58,10 @@ def log(name: str, value: Value | Callable[[], Value]) -> None:
 
     `value` may be a function without arguments. It is then computed only in those steps.
     """
-    if torch.compiler.is_compiling() or (logbook := _open.get()) is None:
+    if torch.compiler.is_compiling():
+        return
+    logbook = _open.get()
+    if logbook is None:
         return
     if not isinstance(name, str) or not re.fullmatch(r"(?!validation_)\w[\w.-]*", name):
         raise UserError(

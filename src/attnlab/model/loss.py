@@ -19,5 +19,7 @@ def plain_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0.0)
     """The target has probability 1 - smoothing, and the rest is spread over all classes."""
     log_probabilities = logits.log_softmax(dim=-1, dtype=torch.promote_types(logits.dtype, torch.float32))
     nll = F.nll_loss(log_probabilities, targets, reduction="sum")
-    objective = (1 - smoothing) * nll - smoothing * log_probabilities.mean(dim=-1).sum() if smoothing else nll
+    if not smoothing:
+        return Loss(nll, nll.detach())
+    objective = (1 - smoothing) * nll - smoothing * log_probabilities.mean(dim=-1).sum()
     return Loss(objective, nll.detach())

@@ -1,6 +1,5 @@
 """Recurrent baselines from nn.LSTM, to set beside the Transformers."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from attnlab.config.model import ModelConfig
 from attnlab.model.attention import Attention
-from attnlab.model.base import PADDING, Model
+from attnlab.model.base import PADDING, BuiltInModel, Model
 from attnlab.model.cache import State
 from attnlab.registry import declare, register
 
@@ -18,11 +17,9 @@ from attnlab.registry import declare, register
 class LSTM(nn.LSTM):
     def forward(self, *inputs: Any) -> Any:
         """CUDA's autocast runs cuDNN's LSTM in fp16 even when bf16 is asked for, and then nothing scales the loss."""
-        with (
-            torch.autocast("cuda", enabled=False)
-            if torch.get_autocast_dtype("cuda") == torch.bfloat16
-            else nullcontext()
-        ):
+        if torch.get_autocast_dtype("cuda") != torch.bfloat16:
+            return super().forward(*inputs)
+        with torch.autocast("cuda", enabled=False):
             return super().forward(*inputs)
 
 
@@ -32,25 +29,27 @@ def lstm_layers(width: int, depth: int, both_ways: bool = False) -> nn.ModuleLis
     return nn.ModuleList(LSTM(width, hidden, batch_first=True, bidirectional=both_ways) for _ in range(depth))
 
 
-class RecurrentLanguageModel(Model):
+class RecurrentLanguageModel(BuiltInModel):
     """It sees the same windows of text as a Transformer, and carries no state from one to the next."""
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__(config, vocab_size)
         self.dropout = nn.Dropout(config.dropout)
         self.decoder = lstm_layers(config.d_model, config.decoder_depth)
+        self.add_switches()
 
     def forward(self, *tokens: Tensor) -> Tensor:
         """tokens: (B, T), after the source if there is one."""
         return self.step(tokens[-1], self.start(*tokens[:-1]))
 
     def step(self, tokens: Tensor, state: State) -> Tensor:
+        self.begin_pass(tokens, tokens == self.padding, causal=True, state=state)
         x = self.embedding(tokens)
         for layer in self.decoder:
             past = state.past[layer]
-            x, (hidden, cell) = layer(self.dropout(x), (past["hidden"][None], past["cell"][None]) if past else None)
+            before = (past["hidden"][None], past["cell"][None]) if past else None
+            x, (hidden, cell) = layer(self.dropout(x), before)
             past.update(hidden=hidden[0], cell=cell[0])
-        state.length += tokens.shape[1]
         return self.dropout(x)
 
 
@@ -78,7 +77,8 @@ class RecurrentEncoderDecoder(RecurrentLanguageModel):
         return State(source={self: memory}, source_of_row=torch.arange(len(source), device=source.device))
 
     def step(self, tokens: Tensor, state: State) -> Tensor:
-        hidden, memory = super().step(tokens, state), state.source[self]
+        hidden = super().step(tokens, state)
+        memory = state.source[self]
         context = self.cross_attention.attend(hidden[:, None], memory["k"], memory["v"], memory["visible"])[:, 0]
         return self.norm(torch.tanh(self.combine(torch.cat([hidden, context], dim=-1))))
 

@@ -7,14 +7,15 @@ from attnlab.config.model import ModelConfig
 from attnlab.model.attention import Attention
 from attnlab.model.cache import Cache
 from attnlab.model.context import Context
-from attnlab.model.switches import build_switches
+from attnlab.model.switches import attention_switches
 from attnlab.registry import register
 
 
 class MultiHead(nn.Module):
     def __init__(self, config: ModelConfig, variant: Attention) -> None:
         super().__init__()
-        self.config, self.variant = config, variant
+        self.config = config
+        self.variant = variant
         kv_heads = config.kv_heads or config.heads
         self.query = nn.Linear(config.d_model, config.heads * config.key_width, config.bias)
         self.key = nn.Linear(config.d_model, kv_heads * config.key_width, config.bias)
@@ -33,7 +34,10 @@ class MultiHead(nn.Module):
 
     def normed(self, x: Tensor) -> Tensor:
         """With `model.qk_norm`, each head's part of x gets a root mean square of 1."""
-        return self.qk_norm(x.unflatten(-1, (-1, self.config.key_width))).flatten(-2).to(x.dtype) if self.qk_norm else x
+        if self.qk_norm is None:
+            return x
+        by_head = x.unflatten(-1, (-1, self.config.key_width))  # (B, T, H, K)
+        return self.qk_norm(by_head).flatten(-2).to(x.dtype)
 
 
 @register("model.sublayers", "attention")
@@ -44,21 +48,22 @@ class SelfAttention(MultiHead):
 
     def __init__(self, config: ModelConfig, causal: bool) -> None:
         super().__init__(config, registry.find("model.attention", config.attention).load()(config, causal))
-        self.switches = build_switches(config, "values", "heads")  # none in the paper
+        self.switches = attention_switches(config)  # none in the paper
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
-        rotate, positions = context.position_encoding.rotate, context.positions
-        q, k, v = rotate(self.queries(x), positions), rotate(self.keys(x), positions), self.values(x)
-        for switch in self.switches.values():
-            v = switch.values(v, context)
-        heads = join_heads(self.variant(q, k, v, context))
-        for switch in self.switches.values():
-            heads = switch.heads(heads, x)
-        return self.output(heads)
+        q = self.switches.change("queries", self.queries(x), context)  # (B, H, T, K)
+        k = self.switches.change("keys", self.keys(x), context)  # (B, H, T, K)
+        v = self.switches.change("values", self.values(x), context)  # (B, H, T, V)
+        q = context.position_encoding.rotate(q, context.positions)
+        k = context.position_encoding.rotate(k, context.positions)
+        heads = join_heads(self.variant(q, k, v, self.switches.with_bias(context)))  # (B, T, H V)
+        return self.output(self.switches.change("heads", heads, context))
 
 
 class CrossAttention(MultiHead):
     """Queries from the decoder, keys and values from the encoder. Always full, and blind to positions."""
+
+    stored_as = "cross_attention"
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config, Attention(config, causal=False))
@@ -69,7 +74,8 @@ class CrossAttention(MultiHead):
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         source = context.source[self]
-        k, v = self.variant.share_heads(source["k"]), self.variant.share_heads(source["v"])
+        k = self.variant.share_heads(source["k"])
+        v = self.variant.share_heads(source["v"])
         return self.output(join_heads(self.variant.attend(self.queries(x), k, v, source["visible"])))
 
 

@@ -17,7 +17,8 @@ class Positions(nn.Module):
 
     def __init__(self, config: ModelConfig, causal: bool) -> None:
         super().__init__()
-        self.config, self.causal = config, causal
+        self.config = config
+        self.causal = causal
 
     def embed(self, x: Tensor, positions: Tensor) -> Tensor:
         """Before the first layer. x: (B, T, D); positions: (T,)."""
@@ -98,12 +99,12 @@ class T5Bias(Positions):
     def bucket(self, distance: int) -> int:
         count = self.config.t5_buckets if self.causal else self.config.t5_buckets // 2  # half for each direction
         first = count if distance > 0 and not self.causal else 0
-        exact, away = count // 2, abs(distance)
+        exact = count // 2  # so many distances have a bucket each
+        away = abs(distance)
         if away < exact:
             return first + away
-        return first + min(
-            count - 1, exact + int(math.log2(away / exact) / math.log2(self.FARTHEST / exact) * (count - exact))
-        )
+        share = math.log2(away / exact) / math.log2(self.FARTHEST / exact)
+        return first + min(count - 1, exact + int(share * (count - exact)))
 
     def bias(self, q: Tensor, distance: Tensor) -> Tensor:
         buckets = self.buckets[distance.clamp(-self.FARTHEST, self.FARTHEST) + self.FARTHEST]
@@ -137,7 +138,14 @@ class NoPositions(Positions):
     """An encoder then cannot tell the order of its tokens."""
 
 
-def build_positions(config: ModelConfig, causal: bool, depth: int) -> nn.ModuleList:
-    """One for each layer of a stack, or one for all."""
-    scheme: type[Positions] = registry.find("model.pe", config.pe).load()
-    return nn.ModuleList(scheme(config, causal) for _ in range(depth if scheme.per_layer else 1))
+def build_positions(config: ModelConfig, causal: bool, depth: int) -> list[Positions]:
+    """The scheme of each layer. Layers with the same scheme share one module, unless it is `per_layer`."""
+    latest: dict[str, Positions] = {}
+    schemes = []
+    for index in range(depth):
+        own = config.for_layer(index)
+        scheme: type[Positions] = registry.find("model.pe", own.pe).load()
+        if scheme.per_layer or own.pe not in latest:
+            latest[own.pe] = scheme(own, causal)
+        schemes.append(latest[own.pe])
+    return schemes

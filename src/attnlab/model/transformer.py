@@ -1,76 +1,94 @@
 """The three Transformer architectures."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from attnlab.config.model import ModelConfig
-from attnlab.model.base import PADDING, Model
+from attnlab.model.base import PADDING, BuiltInModel, Model
 from attnlab.model.cache import Cache, State
 from attnlab.model.layers import Stack
 from attnlab.registry import declare, register
 
 
-class EncoderDecoder(Model):
+class EncoderDecoder(BuiltInModel):
     """Vaswani et al. 2017, figure 1."""
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__(config, vocab_size)
         self.source_embedding = self.second_embedding()
-        self.encoder = Stack(config, config.encoder_depth, causal=False)
-        self.decoder = Stack(config, config.decoder_depth, causal=True, has_source=True)
-
-    def encode(self, source: Tensor) -> dict[nn.Module, Cache]:
-        padding_mask = source == PADDING
-        return self.decoder.read(self.encoder(self.source_embedding(source), padding_mask), padding_mask)
+        self.encoder = Stack(self.config, config.encoder_depth, causal=False)
+        self.decoder = Stack(self.config, config.decoder_depth, causal=True, has_source=True)
+        self.add_switches(self.encoder, self.decoder)
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         """source: (B, S); target: (B, T), shifted right. Returns (B, T, D)."""
-        return self.decoder(self.embedding(target), target == self.padding, self.encode(source))
+        x = self.embedding(target)
+        return self.decode(x, target, self.encode(source))
+
+    def encode(self, source: Tensor) -> dict[nn.Module, Cache]:
+        context = self.begin_pass(source, source == PADDING, causal=False)
+        memory = self.encoder(self.source_embedding(source), context)  # (B, S, D)
+        return self.decoder.read(memory, context.padding_mask)
+
+    def decode(self, x: Tensor, tokens: Tensor, source: dict[nn.Module, Cache], state: State | None = None) -> Tensor:
+        context = self.begin_pass(tokens, tokens == self.padding, causal=True, state=state)
+        return self.decoder(x, replace(context, source=source))
 
     def start(self, source: Tensor | None = None) -> State:
         assert source is not None
         return State(source=self.encode(source), source_of_row=torch.arange(len(source), device=source.device))
 
     def step(self, tokens: Tensor, state: State) -> Tensor:
-        return self.decoder(self.embedding(tokens), tokens == self.padding, state.source, state)
+        return self.decode(self.embedding(tokens), tokens, state.source, state)
 
 
-class Decoder(Model):
+class Decoder(BuiltInModel):
     """One causal stack, as in GPT."""
 
     def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__(config, vocab_size)
-        self.decoder = Stack(config, config.layers, causal=True)
+        self.decoder = Stack(self.config, config.layers, causal=True)
+        self.add_switches(self.decoder)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.decoder(self.embedding(tokens), tokens == self.padding)
+        return self.step(tokens, state=None)
 
-    def step(self, tokens: Tensor, state: State) -> Tensor:
-        return self.decoder(self.embedding(tokens), tokens == self.padding, state=state)
+    def step(self, tokens: Tensor, state: State | None) -> Tensor:
+        context = self.begin_pass(tokens, tokens == self.padding, causal=True, state=state)
+        return self.decoder(self.embedding(tokens), context)
 
 
-class Encoder(Model):
+class Encoder(BuiltInModel):
     """One stack that sees both ways, as in BERT. Returns (B, T, D), or with `classes` (B, D)."""
 
     causal = False
 
     def __init__(self, config: ModelConfig, vocab_size: int, classes: int | None = None) -> None:
         super().__init__(config, vocab_size, classes)
-        self.encoder = Stack(config, config.layers, causal=False)
+        self.encoder = Stack(self.config, config.layers, causal=False)
         self.pooling = config.pooling if classes else None
         if self.pooling == "cls":
             self.cls = nn.Parameter(0.02 * torch.randn(1, 1, config.d_model))
+        self.add_switches(self.encoder)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x, padding_mask = self.embedding(tokens), tokens == PADDING
+        x = self.embedding(tokens)
+        padding_mask = tokens == PADDING
         if self.pooling == "cls":
-            x, padding_mask = torch.cat([self.cls.expand(len(x), 1, -1), x], dim=1), F.pad(padding_mask, (1, 0))
-        hidden = self.encoder(x, padding_mask)
+            x = torch.cat([self.cls.expand(len(x), 1, -1), x], dim=1)
+            tokens = F.pad(tokens, (1, 0), value=PADDING)  # [CLS] has no id of its own
+            padding_mask = F.pad(padding_mask, (1, 0), value=False)
+        hidden = self.encoder(x, self.begin_pass(tokens, padding_mask, causal=False))
+        if self.pooling == "cls":
+            return hidden[:, 0]
         if self.pooling == "mean":
-            shares = ~padding_mask / (~padding_mask).sum(dim=1, keepdim=True).clamp(min=1)  # an empty text gives zeros
+            is_token = ~padding_mask
+            shares = is_token / is_token.sum(dim=1, keepdim=True).clamp(min=1)  # an empty text gives zeros
             return (hidden * shares[..., None].to(hidden.dtype)).sum(dim=1)
-        return hidden[:, 0] if self.pooling == "cls" else hidden
+        return hidden
 
 
 @register("model.architecture", "enc_dec")

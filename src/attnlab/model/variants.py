@@ -45,6 +45,10 @@ class LinearAttention(Attention):
     def phi(self, x: Tensor) -> Tensor:
         return F.elu(x.to(torch.promote_types(x.dtype, torch.float32))) + 1
 
+    def fast_flops(self, queries: int, keys: int, key_width: int, value_width: int) -> int:
+        """For one head. The fast form sums phi(k) v^T and phi(k) over the keys, and each query reads those sums."""
+        return 2 * (keys + queries) * key_width * (value_width + 1)
+
     def attend(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, bias: Tensor | None = None) -> Tensor:
         with torch.autocast(q.device.type, enabled=False):  # the sums overflow fp16
             scores = self.phi(q) @ self.phi(k).mT  # (B, H, T, S)

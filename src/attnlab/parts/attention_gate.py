@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from attnlab.config.model import ModelConfig
+from attnlab.model.context import Context
 from attnlab.model.switches import Switch
 from attnlab.registry import register
 
@@ -15,5 +16,5 @@ class AttentionGate(Switch):
         super().__init__(config)
         self.gate = nn.Linear(config.d_model, config.heads * config.value_width, bias=False)
 
-    def heads(self, y: Tensor, x: Tensor) -> Tensor:
-        return y * self.gate(x).sigmoid()
+    def heads(self, y: Tensor, context: Context) -> Tensor:
+        return y * self.gate(context.x).sigmoid()

@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from attnlab.model.context import Context
 from attnlab.model.switches import Switch
 from attnlab.registry import register
 
@@ -10,7 +11,7 @@ from attnlab.registry import register
 class Softcap(Switch):
     """logits <- cap * tanh(logits / cap), which stays between -cap and cap."""
 
-    def logits(self, logits: Tensor) -> Tensor:
+    def logits(self, logits: Tensor, context: Context) -> Tensor:
         cap = self.config.softcap
         assert cap
         return cap * (logits / cap).tanh()

@@ -14,19 +14,38 @@ from torch.nn.utils.rnn import PackedSequence
 
 from attnlab.model.attention import Attention
 from attnlab.model.base import Model
-from attnlab.model.layers import Layer
+from attnlab.model.context import Context
+from attnlab.model.layers import Stack
 from attnlab.model.logged import Logbook
+from attnlab.model.whole_model import WholeModel
 
 
 def layers_of(model: Model) -> list[nn.Module]:
-    return [module for module in model.modules() if isinstance(module, Layer | nn.LSTM)]
+    """In a user's whole model, the members of its outermost lists of modules count as the layers."""
+    if isinstance(model, WholeModel):
+        return _listed_modules(model.network)
+    layers: list[nn.Module] = []
+    for module in model.modules():
+        if isinstance(module, Stack):
+            layers += module.blocks
+    return layers or [module for module in model.modules() if isinstance(module, nn.LSTM)]
+
+
+def _listed_modules(module: nn.Module) -> list[nn.Module]:
+    if isinstance(module, nn.ModuleList | nn.Sequential):
+        return list(module)
+    return [layer for child in module.children() for layer in _listed_modules(child)]
 
 
 def parameters_by_layer(model: Model) -> dict[nn.Module, list[Tensor]]:
     """With the embeddings and the head. A tied head counts as the embedding."""
-    ends = [module for module in model.children() if isinstance(module, nn.Embedding)]
-    ends += [model.head] * (model.head.weight is not model.embedding.weight)  # type: ignore[list-item]
-    return {module: list(module.parameters()) for module in (*ends, *layers_of(model))}
+    owner = model.network if isinstance(model, WholeModel) else model
+    embeddings = [module for module in owner.children() if isinstance(module, nn.Embedding)]
+    modules = [*embeddings, *layers_of(model)]
+    head = model.output_layer()
+    if head is not None and all(head.weight is not embedding.weight for embedding in embeddings):
+        modules.insert(len(embeddings), head)
+    return {module: list(module.parameters()) for module in modules}
 
 
 def rms(tensors: list[Tensor]) -> Tensor:
@@ -41,7 +60,8 @@ def measuring_update(model: Model, logbook: Logbook) -> Iterator[None]:
     groups = {module: each for module, each in parameters_by_layer(model).items() if each}
     before = {module: [each.detach().clone() for each in parameters] for module, parameters in groups.items()}
     for module, parameters in groups.items():
-        if gradients := [each.grad for each in parameters if each.grad is not None]:
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        if gradients:
             logbook.add("gradient_rms", module, rms(gradients))
     yield
     for module, parameters in groups.items():
@@ -53,14 +73,16 @@ class ForwardProbe:
     """Measures the forward passes that run inside `watching`. Padding is left out."""
 
     def __init__(self, model: Model, logbook: Logbook) -> None:
-        self.model, self.logbook = model, logbook
+        self.model = model
+        self.logbook = logbook
         self.is_token: Tensor | None = None  # (B, T), of the layer that runs
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         with ExitStack() as undo:
-            # An LSTM's layers get no padding mask, so it is read from the tokens.
-            undo.enter_context(self.model.embedding.register_forward_pre_hook(self._embed))
+            # The layers of an LSTM or of a whole model get no padding mask, so it is read from the tokens.
+            reader = self.model.network if isinstance(self.model, WholeModel) else self.model.get_submodule("embedding")
+            undo.enter_context(reader.register_forward_pre_hook(self._embed))
             for layer in layers_of(self.model):
                 undo.enter_context(layer.register_forward_pre_hook(self._enter))
                 undo.enter_context(layer.register_forward_hook(self._leave))
@@ -77,12 +99,15 @@ class ForwardProbe:
         self.is_token = inputs[0] != self.model.padding
 
     def _enter(self, layer: nn.Module, inputs: tuple[Any, ...]) -> None:
-        if isinstance(layer, Layer):
-            self.is_token = ~inputs[1].padding_mask
+        if isinstance(inputs[-1], Context):
+            self.is_token = ~inputs[-1].padding_mask
 
     def _leave(self, layer: nn.Module, inputs: Any, output: Any) -> None:
-        x = output if isinstance(layer, Layer) else output[0]
-        self.logbook.add("activation_rms", layer, rms([x.data if isinstance(x, PackedSequence) else x[self.is_token]]))
+        x = output[0] if isinstance(output, tuple) else output
+        if isinstance(x, PackedSequence):
+            self.logbook.add("activation_rms", layer, rms([x.data]))
+        elif isinstance(x, Tensor) and self.is_token is not None and x.shape[:2] == self.is_token.shape:
+            self.logbook.add("activation_rms", layer, rms([x[self.is_token]]))
 
     def _attend(
         self, shown_as: nn.Module, variant: Attention, attend: Callable[..., Tensor],

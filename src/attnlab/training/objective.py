@@ -1,4 +1,4 @@
-"""What one batch costs: the task's loss, and what the sublayers add to it."""
+"""What one batch costs: the task's loss, and what parts of the model add to it."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from attnlab.model.base import Model
-from attnlab.model.layers import Stack
 from attnlab.model.loss import Loss
 from attnlab.tasks.batch import Batch
 
@@ -16,19 +15,17 @@ class Objective(nn.Module):
 
     def __init__(self, model: Model, loss: Callable[[Model, Batch], Loss]) -> None:
         super().__init__()
-        self.model, self.loss = model, loss
-        self.stacks = [each for each in model.modules() if isinstance(each, Stack)]
+        self.model = model
+        self.loss = loss
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The objective, the plain loss and the sublayers' auxiliary loss, each summed over the targets."""
+        """The objective, the plain loss and the parts' auxiliary loss, each summed over the targets."""
         added: list[Tensor] = []
-        for stack in self.stacks:
-            stack.losses = added
+        self.model.losses = added
         try:
             loss = self.loss(self.model, batch)
         finally:
-            for stack in self.stacks:
-                stack.losses = None
+            self.model.losses = None
         if not added:
             return loss.objective, loss.nll, None
         auxiliary = torch.stack(added).float().sum() * len(batch.targets)
