@@ -117,7 +117,7 @@ def test_the_stable_python_names_are_all_that_attnlab_offers():
         quoted(re.search(rf"{start}(.*?)\.\s", page("stability"), re.S)[1])
         for start in ("parts for the keys", "of a sublayer has")
     )
-    assert set(keys) == registry.KEYS.keys() - registry.BUILTIN_KEYS
+    assert set(keys) == registry.KEYS.keys()
     for owner, members in [(Context, context), *((getattr(attnlab, name), each) for name, each in classes.items())]:
         assigned = re.findall(r"self\.(\w+)", inspect.getsource(owner))
         assert set(members) <= {*dir(owner), *assigned, *inspect.get_annotations(owner)}, owner

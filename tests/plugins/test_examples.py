@@ -30,10 +30,9 @@ def write_tags():
 
 def test_there_is_a_short_example_for_each_kind_of_part():
     load_plugins(EXAMPLES)
-    assert {part.key for part in registry.every_part() if not part.is_builtin} == {*registry.KEYS} - {
-        *registry.BUILTIN_KEYS
-    }
-    assert max(len(path.read_text(encoding="utf-8").splitlines()) for path in EXAMPLES) < 40
+    assert {part.key for part in registry.every_part() if not part.is_builtin} == {*registry.KEYS}
+    lines = {path.stem: len(path.read_text(encoding="utf-8").splitlines()) for path in EXAMPLES}
+    assert lines.pop("my_gpt") <= 60 and lines.pop("tagging") < 40 and max(lines.values()) <= 30
 
 
 @pytest.mark.slow

@@ -160,14 +160,24 @@ def store_schema() -> None:
     store = ConfigStore.instance()
     # Plain values, not the dataclass: `build` checks them with better messages, and takes 1e5 for a whole number.
     store.store("schema", nest({each.key: escaped(each.value) for each in settings(RunConfig())}) | {"corpus": {}})
-    store.repo.pop("data", None)
+    for group in ("data", "model"):
+        store.repo.pop(group, None)
     for name, part in registry.parts("data").items():
-        if not (CONF / "data" / f"{name}.yaml").exists():
-            own = {"data": {"name": name}, "corpus": {"title": name}}
-            store.store(name, OmegaConf.merge(GENERATED, own), group="data", package="_global_")
-        elif not part.is_builtin:
-            raise UserError(f"{part.file}, line {part.line}: The name {part} is taken by attnlab. Choose another name.")
+        own = {"data": {"name": name}, "corpus": {"title": name}}
+        _store_choice("data", part, OmegaConf.merge(GENERATED, own))
+    for name, part in registry.parts("model.architecture").items():
+        _store_choice("model", part, {"defaults": [{"override /data": "pydoc"}], "model": {"architecture": name}})
     _stored_for.extend(parts)
+
+
+def _store_choice(group: str, part: registry.Part, content: Any) -> None:
+    """What `data=NAME` or `model=NAME` stands for, if the part has no file in conf/."""
+    if not (CONF / group / f"{part.name}.yaml").exists():
+        ConfigStore.instance().store(part.name, content, group=group, package="_global_")
+    elif not part.is_builtin:
+        raise UserError(
+            f"{part.file}, line {part.line}: The name {group}={part.name} is taken by attnlab. Choose another name."
+        )
 
 
 def own_conf() -> str | None:

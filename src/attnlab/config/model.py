@@ -3,18 +3,27 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from attnlab.config.setting import Registered, Section, When, for_parts, setting, unless_ignored_by, wanted_by
+from attnlab import registry
+from attnlab.config.setting import Registered, Section, When, for_parts, setting, wanted_by
+from attnlab.registry import Part
 
 FEED_FORWARD = "ffn"  # the sublayer that `model.ffn=false` leaves out
+NO_POSITIONS = "none"
+PER_LAYER = ("block", "sublayers", "attention", "pe", "activation")  # `a/b` gives the layers a and b in turn
+ATTENTION_HOOKS = ("queries", "keys", "values", "scores", "heads")  # of a switch
 
-TRANSFORMER = When("Transformers", lambda run: not run.part("model.architecture").trait("is_recurrent"))
+# These conditions say where attnlab's own code reads a key. config/own_parts.py adds what a user's parts read.
+BUILT_IN = When("the built-in models", lambda run: run.part("model.architecture").is_builtin)
+TRANSFORMER = When(
+    "Transformers", lambda run: BUILT_IN.holds(run) and not run.part("model.architecture").trait("is_recurrent")
+)
 TWO_STACKS = When("models with an encoder and a decoder", lambda run: run.has_source)
 DEPTH_IS_OPEN = When(
     "models that do not set both model.encoder_layers and model.decoder_layers",
-    lambda run: not (TWO_STACKS.holds(run) and run.model.encoder_layers and run.model.decoder_layers),
+    lambda run: BUILT_IN.holds(run) and not (run.has_source and run.model.encoder_layers and run.model.decoder_layers),
 )
 NORMED = When("Transformers with normalisation", lambda run: TRANSFORMER.holds(run) and run.model.norm != "none")
-PREDICTS_TOKENS = When("tasks that predict tokens", lambda run: not run.columns.labelled)
+PREDICTS_TOKENS = When("tasks that predict tokens", lambda run: BUILT_IN.holds(run) and not run.columns.labelled)
 FAST = When("model.kernels=fast", lambda run: run.model.kernels == "fast")
 SELF_ATTENTION = When(
     "Transformers with self-attention",
@@ -22,8 +31,25 @@ SELF_ATTENTION = When(
 )
 
 
+def kind_of_architecture(name: str) -> Part:
+    """A user's whole model does the tasks of the built-in decoder."""
+    part = registry.find("model.architecture", name)
+    return part if part.is_builtin else registry.find("model.architecture", "decoder")
+
+
 def _sublayers_read(run: Any, key: str) -> bool:
-    return TRANSFORMER.holds(run) and unless_ignored_by("model.sublayers", key).holds(run)
+    built_in = [part for part in run.parts("model.sublayers") if part.is_builtin or part.trait("attends")]
+    return TRANSFORMER.holds(run) and any(key not in part.trait("ignores", ()) for part in built_in)
+
+
+def _has_built_in_block(run: Any) -> bool:
+    return TRANSFORMER.holds(run) and any(part.is_builtin for part in run.parts("model.block"))
+
+
+def _places_norms(run: Any) -> bool:
+    """A user's block decides where its norms stand, but `build_norm` can still leave them out."""
+    builds_norms = any("norm_type" in part.reads for part in run.parts("model.block"))
+    return _has_built_in_block(run) or (builds_norms and run.model.norm == "none")
 
 
 def _attends(run: Any) -> bool:
@@ -31,17 +57,24 @@ def _attends(run: Any) -> bool:
 
 
 def _attends_twice(run: Any) -> bool:
-    per_layer = sum(bool(part.trait("attends")) for part in run.parts("model.sublayers"))
-    return TRANSFORMER.holds(run) and per_layer * max(run.model.encoder_depth, run.model.decoder_depth) > 1
+    if not TRANSFORMER.holds(run):
+        return False
+    names = [name for layer in run.model.every_layer() for name in layer.sublayer_names]
+    attending = [name for name in names if registry.find("model.sublayers", name).trait("attends")]
+    may_repeat_layers = not run.part("model.stack").is_builtin
+    return len(attending) > 1 or bool(attending and may_repeat_layers)
 
 
+def _has_softmax(run: Any) -> bool:
+    return TWO_STACKS.holds(run) or any(part.trait("has_softmax") for part in run.parts("model.attention"))
+
+
+BUILT_IN_BLOCK = When("Transformers with the built-in block", _has_built_in_block)
+PLACES_NORMS = When("Transformers with the built-in block", _places_norms)
 STACKED_ATTENTION = When("Transformers with self-attention in two or more layers", _attends_twice)
 HEADS = When("Transformers with attention", _attends)
 WIDE = When("Transformers with a feed-forward sublayer", lambda run: _sublayers_read(run, "model.d_ff"))
-SOFTMAX = When(
-    "Transformers with softmax attention",
-    lambda run: _attends(run) and (run.part("model.attention").trait("has_softmax") or TWO_STACKS.holds(run)),
-)
+SOFTMAX = When("Transformers with softmax attention", lambda run: _attends(run) and _has_softmax(run))
 
 
 @dataclass(frozen=True)
@@ -61,7 +94,7 @@ class ModelConfig(Section):
         at_most=256,
         identity=False,
     )
-    d_model: int = setting(128, "Width of embeddings and hidden states", at_least=1)
+    d_model: int = setting(128, "Width of embeddings and hidden states", at_least=1, when=BUILT_IN)
     layers: int = setting(
         2, "Number of layers in the encoder, and in the decoder", at_least=1, at_most=256, when=DEPTH_IS_OPEN
     )
@@ -86,7 +119,7 @@ class ModelConfig(Section):
         None, "Width of the values of each head. If null, it is d_model / heads", at_least=1, when=HEADS
     )
     attention: str = setting(
-        "full", "Kind of self-attention", choices=Registered("model.attention"), when=SELF_ATTENTION
+        "full", "Kind of self-attention", choices=Registered("model.attention", per_layer=True), when=SELF_ATTENTION
     )
     scale_scores: bool = setting(True, "Divide the attention scores by sqrt(d_k)", when=SOFTMAX)
     qk_norm: bool = setting(False, "Apply RMS normalisation to the queries and keys", when=HEADS)
@@ -97,33 +130,47 @@ class ModelConfig(Section):
         False, "Multiply the output of self-attention by a learned sigmoid gate", when=SELF_ATTENTION
     )
 
-    pe: str = setting("sin", "Position scheme (position encoding)", choices=Registered("model.pe"), when=TRANSFORMER)
+    pe: str = setting(
+        "sin", "Position scheme (position encoding)", choices=Registered("model.pe", per_layer=True), when=TRANSFORMER
+    )
     max_positions: int | None = setting(
         None, "Number of learned position vectors. Later positions use the last one. "
         "If null, it is the length of the longest training input",
         at_least=1, when=wanted_by("model.pe", "model.max_positions"),
     )  # fmt: skip
 
+    stack: str = setting(
+        "plain", "How the layers are connected to each other", choices=Registered("model.stack"), when=TRANSFORMER
+    )
+    block: str = setting(
+        "sequential",
+        "How the sublayers of a layer are connected, with their norms",
+        choices=Registered("model.block", per_layer=True),
+        when=TRANSFORMER,
+    )
     sublayers: str = setting("attention+ffn", "The sublayers of each layer, in order, joined by `+`", when=TRANSFORMER)
     ffn: bool = setting(True, "If false, the feed-forward sublayer `ffn` is removed", when=TRANSFORMER)
     d_ff: int = setting(512, "Hidden width of the feed-forward network", at_least=1, when=WIDE)
     activation: str = setting(
-        "relu", "Activation function of the feed-forward network", choices=Registered("model.activation"), when=WIDE
+        "relu",
+        "Activation function of the feed-forward network",
+        choices=Registered("model.activation", per_layer=True),
+        when=WIDE,
     )
     residual: bool = setting(
-        True, "Use residual connections, which add each sublayer's input to its output", when=TRANSFORMER
+        True, "Use residual connections, which add each sublayer's input to its output", when=BUILT_IN_BLOCK
     )
     norm: str = setting(
         "pre",
         "Whether normalisation comes before or after each sublayer",
         choices=("pre", "post", "none"),
-        when=TRANSFORMER,
+        when=PLACES_NORMS,
     )
     norm_type: str = setting("layernorm", "Kind of normalisation", choices=Registered("model.norm_type"), when=NORMED)
     bias: bool = setting(True, "Use biases in the linear layers and in LayerNorm", when=TRANSFORMER)
 
     dropout: float = setting(
-        0.1, "Dropout rate for the embeddings and for the output of each sublayer", at_least=0, below=1
+        0.1, "Dropout rate for the embeddings and for the output of each sublayer", at_least=0, below=1, when=BUILT_IN
     )
     attention_dropout: float = setting(0.0, "Dropout rate for the attention weights", at_least=0, below=1, when=SOFTMAX)
     ffn_dropout: float = setting(
@@ -138,9 +185,12 @@ class ModelConfig(Section):
         "Share one matrix between the source embeddings, the target embeddings and the output layer",
         when=PREDICTS_TOKENS,
     )
-    scale_embeddings: bool = setting(True, "Multiply embeddings by sqrt(d_model)")
+    scale_embeddings: bool = setting(True, "Multiply embeddings by sqrt(d_model)", when=BUILT_IN)
     embedding_gain: float = setting(
-        0.4, "Initial size of the embeddings. Their standard deviation is this value / sqrt(d_model)", above=0
+        0.4,
+        "Initial size of the embeddings. Their standard deviation is this value / sqrt(d_model)",
+        above=0,
+        when=BUILT_IN,
     )
     init: str = setting(
         "pytorch", "How the linear layers are initialised", choices=Registered("model.init"), when=TRANSFORMER
@@ -149,6 +199,7 @@ class ModelConfig(Section):
         None,
         "Keep the output logits between minus and plus this value, with tanh. If null or 0, there is no limit",
         at_least=0,
+        when=BUILT_IN,
     )
     mup_width: int | None = setting(
         None,
@@ -170,9 +221,33 @@ class ModelConfig(Section):
         True, "If false, a model that the self-check would refuse is trained anyway. Tables then mark it"
     )
 
+    def layer_values(self, name: str) -> list[str]:
+        """Of a key in `PER_LAYER`: the values of the first layers, which the later ones repeat."""
+        return str(getattr(self, name)).split("/")
+
+    def for_layer(self, index: int) -> "PartConfig":
+        """What the parts of this layer get."""
+        patterns = {name: self.layer_values(name) for name in PER_LAYER}
+        own = {name: values[index % len(values)] for name, values in patterns.items()}
+        return PartConfig(**vars(self) | own | {"layer_index": index})
+
+    def every_layer(self) -> list["PartConfig"]:
+        """Of the deeper stack."""
+        return [self.for_layer(index) for index in range(max(self.encoder_depth, self.decoder_depth))]
+
+    def with_vocabulary(self, size: int) -> "PartConfig":
+        return PartConfig(**vars(self) | {"vocab_size": size})
+
+    def switches_on(self) -> list[Part]:
+        """In the order in which their hooks run: the built-in ones, then the user's by name."""
+        on = [part for name, part in registry.parts("model.switch").items() if getattr(self, name)]
+        return sorted(on, key=lambda part: "" if part.is_builtin else part.name)
+
     @property
     def sublayer_names(self) -> list[str]:
-        return [name for name in self.sublayers.split("+") if self.ffn or name != FEED_FORWARD]
+        """Of one layer. If the layers differ, those of each in turn."""
+        names = self.sublayers.replace("/", "+").split("+")
+        return [name for name in names if self.ffn or name != FEED_FORWARD]
 
     @property
     def key_width(self) -> int:
@@ -203,3 +278,11 @@ class ModelConfig(Section):
     @property
     def decoder_depth(self) -> int:
         return self.decoder_layers or self.layers
+
+
+@dataclass(frozen=True)
+class PartConfig(ModelConfig):
+    """What the constructor of a part gets: the `model.` keys, and two facts that are no keys."""
+
+    vocab_size: int | None = None
+    layer_index: int | None = None  # counted from 0; None for a part that belongs to no layer

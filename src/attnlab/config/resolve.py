@@ -8,9 +8,17 @@ from attnlab.config.budget import steps_for
 from attnlab.config.build import build, changed
 from attnlab.config.checks import check
 from attnlab.config.data import Columns
-from attnlab.config.model import FEED_FORWARD, ModelConfig
+from attnlab.config.model import (
+    FEED_FORWARD,
+    NO_POSITIONS,
+    PER_LAYER,
+    SELF_ATTENTION,
+    ModelConfig,
+    kind_of_architecture,
+)
+from attnlab.config.own_parts import MODULES, keys_read_by_users
 from attnlab.config.schema import RunConfig
-from attnlab.config.setting import declared_settings, nest
+from attnlab.config.setting import When, declared_settings, nest
 from attnlab.errors import UserError
 from attnlab.registry import DIRECTIONS, Part
 
@@ -28,6 +36,9 @@ RESPELT_BY = dict.fromkeys(DEPTHS, DEPTHS) | {
 def resolve(values: dict[str, Any]) -> tuple[RunConfig, dict[str, str]]:
     """The config, and each key that does not apply to it, with the reason."""
     config, idle = without_idle_keys(build(RunConfig, nest(values)))
+    if _has_idle_positions(config):  # the default, `sin`, would add positions that nobody asked for
+        config, idle = without_idle_keys(changed(config, {"model.pe": NO_POSITIONS}))
+        idle["model.pe"] = "it acts only in the built-in self-attention, which these layers do not have"
     if config.train.tokens_per_parameter is not None:
         steps = steps_for(config, config.train.tokens_per_parameter)
         config = changed(config, {"train.max_steps": steps, "train.tokens_per_parameter": None})
@@ -40,14 +51,33 @@ def without_idle_keys(config: RunConfig) -> tuple[RunConfig, dict[str, str]]:
     reasons: dict[str, str] = {}
     declared = declared_settings(RunConfig)
     while True:  # a key that goes back to its default can make another one idle
-        conditions = {each.rule.when for each in declared if each.rule.when and each.key not in reasons}
-        failed = {when: f"it applies only to {when.text}" for when in conditions if not when.holds(config)}
-        idle = [(each, failed[each.rule.when]) for each in declared if each.rule.when in failed]
+        settled = reasons.keys() | keys_read_by_users(config)
+        still_open = [each for each in declared if each.key not in settled]
+        conditions = {each.rule.when for each in still_open if each.rule.when}
+        failed = {when: _reason(when, config) for when in conditions if not when.holds(config)}
+        idle = [(each, failed[each.rule.when]) for each in still_open if each.rule.when in failed]
         reasons |= {each.key: reason for each, reason in idle}
         resets = {each.key: each.default for each, _ in idle if attrgetter(each.key)(config) != each.default}
         if not resets:
             return config, reasons
         config = changed(config, resets)
+
+
+def _reason(when: When, config: RunConfig) -> str:
+    own = [str(part) for part in config.plugin_parts if part.key in MODULES]
+    if own:
+        return f"it applies only to {when.text}, and {' and '.join(own)} does not read it"
+    return f"it applies only to {when.text}"
+
+
+def _has_idle_positions(config: RunConfig) -> bool:
+    """A scheme that acts inside self-attention, in layers where the user's sublayers have taken its place."""
+    own = [part for part in config.parts("model.sublayers") if not part.is_builtin]
+    if not own or SELF_ATTENTION.holds(config) or any("pe" in part.reads for part in config.plugin_parts):
+        return False
+    schemes = config.parts("model.pe")
+    acts_in_attention = any(scheme.overrides(hook) for scheme in schemes for hook in ("rotate", "bias"))
+    return acts_in_attention and not any(scheme.overrides("embed") for scheme in schemes)
 
 
 def choose_task(values: dict[str, Any]) -> tuple[Part, str, list[str]]:
@@ -70,7 +100,8 @@ def choose_task(values: dict[str, Any]) -> tuple[Part, str, list[str]]:
 
 def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
     name, architecture, corpus = values["task"], values["model.architecture"], values["data.name"]
-    usual_task = architecture and registry.find("model.architecture", architecture).trait("task")
+    kind = architecture and kind_of_architecture(architecture)
+    usual_task = kind and kind.trait("task")
     served = [registry.find("task", each) for each in values["data.tasks"]] or _own_data_tasks(values, usual_task)
     if name is not None:
         task = registry.find("task", name)
@@ -84,7 +115,7 @@ def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
             )
         served = [task]
     for task in served:
-        if architecture is None or architecture in task.trait("architectures"):
+        if architecture is None or {architecture, kind.name} & set(task.trait("architectures")):
             return task, architecture or task.trait("architectures")[0]
     raise UserError(
         f"The {architecture} architecture cannot do {served[0]} (data={corpus}). "
@@ -113,7 +144,9 @@ def _check_declarations(task: Part) -> None:
         need = 'one or two `columns`, such as columns = ("words", "tags")'
     elif not isinstance(architectures, tuple | list) or not architectures or set(architectures) - known.keys():
         need = f"a tuple of `architectures` from {', '.join(known)}"
-    elif task.trait("has_source") and any(known[name].trait("has_source") is False for name in architectures):
+    elif task.trait("has_source") and any(
+        kind_of_architecture(name).trait("has_source") is False for name in architectures
+    ):
         need = "only `architectures` with an encoder and a decoder, since it sets `has_source`"
     elif not isinstance(metrics, dict) or not metrics or set(metrics.values()) - set(DIRECTIONS):
         need = 'its `metrics`, and whether higher or lower is better, such as metrics = {"accuracy": "higher"}'
@@ -131,7 +164,10 @@ def _spelt_once(config: RunConfig) -> dict[str, Any]:
     else:
         changes["model.layers"] = type(model).layers
         changes |= {"model.encoder_layers": model.encoder_depth, "model.decoder_layers": model.decoder_depth}
-    usual, sublayers = ModelConfig.sublayers, "+".join(model.sublayer_names)
+    changes |= {f"model.{name}": _shortest_pattern(model.layer_values(name)) for name in PER_LAYER}
+    layers = [model.for_layer(index) for index in range(len(model.layer_values("sublayers")))]
+    sublayers = _shortest_pattern(["+".join(layer.sublayer_names) for layer in layers])
+    usual = ModelConfig.sublayers
     lacks_only_ffn = f"{sublayers}+{FEED_FORWARD}" == usual
     changes |= {"model.sublayers": usual if lacks_only_ffn else sublayers, "model.ffn": not lacks_only_ffn}
     implied = {
@@ -142,3 +178,9 @@ def _spelt_once(config: RunConfig) -> dict[str, Any]:
         "train.select": (config.train.select, config.part("task").trait("selection")),
     }
     return changes | {key: None for key, (value, meaning_of_null) in implied.items() if value == meaning_of_null}
+
+
+def _shortest_pattern(values: list[str]) -> str:
+    """`a/b/a/b` is `a/b`."""
+    period = next(length for length in range(1, len(values) + 1) if values[:length] * (len(values) // length) == values)
+    return "/".join(values[:period])

@@ -7,7 +7,16 @@ from typing import ClassVar
 
 from attnlab import registry
 from attnlab.config.data import CatalogueEntry, Columns, DataConfig
-from attnlab.config.model import ModelConfig
+from attnlab.config.model import (
+    ATTENTION_HOOKS,
+    BUILT_IN,
+    PER_LAYER,
+    SELF_ATTENTION,
+    TRANSFORMER,
+    ModelConfig,
+    PartConfig,
+    kind_of_architecture,
+)
 from attnlab.config.setting import Registered, Section, When, for_parts, setting, unless_ignored_by, wanted_by
 from attnlab.config.sweep import SweepConfig
 from attnlab.registry import Part
@@ -236,11 +245,14 @@ class RunConfig(Section):
     )
 
     def parts(self, key: str) -> list[Part]:
-        """The registered parts that this run has for a key. Sublayers, switches and metrics can be several."""
+        """The registered parts that this run has for a key. There can be several, or none."""
         if key == "model.sublayers":
             return [registry.find(key, name) for name in self.model.sublayer_names]
         if key == "model.switch":
-            return [part for name, part in registry.parts(key).items() if getattr(self.model, name)]
+            return self.model.switches_on()
+        if key.removeprefix("model.") in PER_LAYER:
+            names = self.model.layer_values(key.removeprefix("model."))
+            return [registry.find(key, name) for name in dict.fromkeys(names)]
         if key == "data":
             return [registry.find(key, self.data.name)] if self.corpus.kind == "builtin" else []
         if key == "metric":
@@ -249,6 +261,13 @@ class RunConfig(Section):
 
     def part(self, key: str) -> Part:
         return self.parts(key)[0]
+
+    def calls_hooks_of(self, switch: Part) -> bool:
+        if any(map(switch.overrides, ATTENTION_HOOKS)):
+            return SELF_ATTENTION.holds(self)
+        if switch.overrides("embeddings") or switch.overrides("hidden"):
+            return TRANSFORMER.holds(self)
+        return BUILT_IN.holds(self)
 
     @property
     def plugin_parts(self) -> list[Part]:
@@ -261,7 +280,8 @@ class RunConfig(Section):
     @property
     def has_source(self) -> bool:
         """Whether an encoder reads the source and a decoder writes the target."""
-        return any(self.part(key).trait("has_source") for key in ("task", "model.architecture"))
+        architecture = kind_of_architecture(self.model.architecture)
+        return bool(self.part("task").trait("has_source") or architecture.trait("has_source"))
 
     @property
     def headline_metric(self) -> str:
@@ -286,6 +306,6 @@ class RunConfig(Section):
 
 registry.reserved_keys |= {
     section.prefix + name
-    for section in (RunConfig, ModelConfig, DataConfig, OptimizerConfig)
+    for section in (RunConfig, PartConfig, DataConfig, OptimizerConfig)
     for name in (*dir(section), *(each.name for each in fields(section)))
 } | {"variant", "study", "ablation", "hydra", "defaults"}

@@ -28,6 +28,7 @@ class Registered(Collection[str]):
     """The choices of a key whose values are parts."""
 
     key: str
+    per_layer: bool = False  # `a/b` is valid too
 
     def __iter__(self) -> Iterator[str]:
         return iter(registry.parts(self.key))
@@ -36,7 +37,8 @@ class Registered(Collection[str]):
         return len(registry.parts(self.key))
 
     def __contains__(self, name: object) -> bool:
-        return name in registry.parts(self.key)
+        names = str(name).split("/") if self.per_layer else [name]
+        return all(one in registry.parts(self.key) for one in names)
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,8 @@ def declared_option(name: str, owner: Part, prefix: str) -> Declared:
     hint = GenericAlias(tuple, (type(default[0]), ...)) if isinstance(default, tuple) else type(default)
     bounds: dict[str, Any] = option.bounds
     when = for_parts(owner.key, lambda part: part.extends(owner))
+    if owner.key == "model.switch" and name == owner.name:
+        when = When("built-in models that call the hooks of this switch", lambda run: run.calls_hooks_of(owner))
     return Declared(prefix + name, hint, default, Rule(option.help or f"An option of {owner}", when=when, **bounds))
 
 

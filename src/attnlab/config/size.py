@@ -25,6 +25,7 @@ def estimate_parameters(config: RunConfig) -> int:
         attention if part.trait("attends") else feed_forward * getattr(model, part.trait("copies", ""), 1)
         for part in config.parts("model.sublayers")
     )
+    layer //= len(model.layer_values("sublayers"))  # the mean, if the layers differ
     return embeddings + positions + layer * _depth(config) + attention * model.decoder_depth * two_stacks
 
 
@@ -36,8 +37,11 @@ def estimate_bytes(config: RunConfig) -> float:
     tokens = max(train.batch_tokens or (train.batch_size or 1) * length, length)
     # Fused attention keeps no score matrix; a bias or dropout on the weights needs one.
     is_textbook = model.kernels == "textbook"
-    is_quadratic = TRANSFORMER.holds(config) and (is_textbook or not config.part("model.attention").trait("is_sparse"))
-    needs_scores = is_textbook or config.part("model.pe").overrides("bias") or model.attention_dropout > 0
+    is_sparse = all(part.trait("is_sparse") for part in config.parts("model.attention"))
+    has_bias = any(part.overrides("bias") for part in config.parts("model.pe"))
+    has_bias = has_bias or any(part.overrides("scores") for part in config.parts("model.switch"))
+    is_quadratic = TRANSFORMER.holds(config) and (is_textbook or not is_sparse)
+    needs_scores = is_textbook or has_bias or model.attention_dropout > 0
     keeps_scores = is_quadratic and needs_scores
     per_token = 12 * model.d_model + 2 * model.d_ff + 3 * model.heads * length * keeps_scores
     copies = 6 + train.average_last

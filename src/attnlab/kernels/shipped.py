@@ -4,9 +4,9 @@ from attnlab.source import rebinding
 from attnlab.source.snapshot import code_files
 
 SHIPPED = {
-    "model/attention.py": "59e9fef7",
-    "model/variants.py": "7bb7b2d3",
-    "model/loss.py": "2ff33e48",
+    "model/attention.py": "9c7eca51",
+    "model/variants.py": "e7179690",
+    "model/loss.py": "54b7ac9b",
     "model/feed_forward.py": "0106cb12",
 }
 

@@ -11,7 +11,7 @@ from attnlab.config.model import ModelConfig
 from attnlab.model.cache import State
 from attnlab.model.context import Context
 from attnlab.model.head import AdjustedHead, build_head
-from attnlab.model.switches import Switch, is_in_attention, switched_on
+from attnlab.model.switches import Switch, is_in_attention
 
 PADDING = 0  # its id in every vocabulary that an encoder reads
 
@@ -76,15 +76,18 @@ class BuiltInModel(Model):
 
     def add_switches(self, *stacks: Any) -> None:
         """A switch without a hook in attention is built once. Of the others, a stack's first one acts outside it."""
-        outside = [part for part in switched_on(self.config) if not is_in_attention(part)]
-        self.switches = nn.ModuleList(part.load()(self.config) for part in outside)
-        switches: list[Any] = list(self.switches)
+        outside = [part for part in self.config.switches_on() if not is_in_attention(part)]
+        self.switches = nn.ModuleDict({part.name: part.load()(self.config) for part in outside})
+        acting: list[Any] = list(self.switches.values())
         for stack in stacks:
-            in_layers = [module for module in stack.modules() if isinstance(module, Switch)]
-            first_of_kind = {type(switch): switch for switch in reversed(in_layers)}
-            switches = stack.switches = [*self.switches, *reversed(first_of_kind.values())]
+            first_of_kind: dict[type, Switch] = {}
+            for module in stack.modules():
+                if isinstance(module, Switch):
+                    first_of_kind.setdefault(type(module), module)
+            acting = [*self.switches.values(), *first_of_kind.values()]
+            stack.switches = acting
         if isinstance(self.head, AdjustedHead):
-            self.head.switches = switches
+            self.head.switches = acting  # those of the last stack
 
     def begin_pass(self, tokens: Tensor, padding_mask: Tensor, causal: bool, state: State | None = None) -> Context:
         """The context for reading these tokens. With a `state`, they follow the tokens that it has read."""

@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from attnlab.config.model import ModelConfig
 from attnlab.model.context import Context
-from attnlab.model.switches import Switch, run_hook, switched_on
+from attnlab.model.switches import Switch, run_hook
 
 
 def build_head(config: ModelConfig, outputs: int, bias: bool) -> nn.Linear:
-    has_hooks = any(part.overrides("logits") for part in switched_on(config))
+    has_hooks = any(part.overrides("logits") for part in config.switches_on())
     if has_hooks or config.mup_width:
         return AdjustedHead(config, outputs, bias)
     return nn.Linear(config.d_model, outputs, bias)

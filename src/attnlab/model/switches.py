@@ -5,7 +5,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from attnlab import registry
 from attnlab.config.model import ATTENTION_HOOKS, ModelConfig
 from attnlab.errors import UserError
 from attnlab.model.context import Context
@@ -80,14 +79,10 @@ def run_hook(switches: list[Any], hook: str, value: Tensor, context: Context) ->
     return value
 
 
-def switched_on(config: ModelConfig) -> list[Part]:
-    return [part for name, part in registry.parts("model.switch").items() if getattr(config, name)]
-
-
 def is_in_attention(part: Part) -> bool:
     return any(part.overrides(hook) for hook in ATTENTION_HOOKS)
 
 
 def attention_switches(config: ModelConfig) -> Switches:
     """A switch with a hook in attention is built for each layer."""
-    return Switches({part.name: part.load()(config) for part in switched_on(config) if is_in_attention(part)})
+    return Switches({part.name: part.load()(config) for part in config.switches_on() if is_in_attention(part)})

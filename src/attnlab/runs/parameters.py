@@ -14,6 +14,10 @@ def by_module(sizes: Iterable[tuple[str, int]]) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for name, size in sizes:
         stack, *inside = (part for part in name.split(".") if not part.isdigit())
+        if stack == "network" and inside[1:]:  # a user's whole model
+            stack, inside = inside[0], inside[-1:]
+        if inside[:2] == ["layers", "layers"]:  # a user's stack holds them
+            inside = inside[1:]
         if inside[:1] == ["layers"]:
             inside = inside[2:] if inside[2:3] == ["norm"] else inside[1:]
         counts[f"{stack}.{inside[0]}" if inside[1:] else stack] += size

@@ -18,7 +18,8 @@ Groups = list[dict[str, Any]]
 def parameter_groups(model: Model, config: OptimizerConfig) -> Groups:
     """The matrices, which decay, and the rest. `is_hidden` tells a layer's matrix from an embedding or the head."""
     layers = [module for module in model.modules() if isinstance(module, nn.Linear | nn.LSTM)]
-    hidden = {parameter for layer in layers if layer is not model.head for parameter in layer.parameters()}
+    head = model.output_layer()
+    hidden = {parameter for layer in layers if layer is not head for parameter in layer.parameters()}
     matrices = [parameter for parameter in model.parameters() if parameter.ndim == 2]
     rest = {"params": [parameter for parameter in model.parameters() if parameter.ndim != 2], "weight_decay": 0.0}
     if model.config.mup_width and config.lr:
