@@ -12,6 +12,7 @@ import torch
 from attnlab.config.build import changed
 from attnlab.config.model import ModelConfig
 from attnlab.data.corpus import stage_corpus
+from attnlab.model.context import Context
 from attnlab.runs.composer import compose_run
 from attnlab.training.distributed import ProcessGroup
 from attnlab.training.interrupts import Interrupts
@@ -61,6 +62,12 @@ def trainer(*overrides, base=TINY):
 def model_config(base=None, **values):
     """Unlike the dataclass itself, this also takes the options of parts."""
     return changed(base or ModelConfig(), values)
+
+
+def context_for(padding_mask, position_encoding=None, **fields):
+    """For calling a part outside a model."""
+    positions, tokens = torch.arange(padding_mask.shape[1]), (~padding_mask).long()
+    return Context(positions, padding_mask, tokens, True, None, position_encoding=position_encoding, **fields)
 
 
 def write_rows(path, rows):

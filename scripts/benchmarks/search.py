@@ -61,7 +61,8 @@ def uncached(predictor: Predictor) -> Translate:
 
     def search(source: Tensor) -> Tensor:
         padding_mask = source == PADDING
-        memory = model.encoder(model.source_embedding(source), padding_mask).repeat_interleave(WIDTH, dim=0)
+        context = model.begin_pass(source, padding_mask, causal=False)
+        memory = model.encoder(model.source_embedding(source), context).repeat_interleave(WIDTH, dim=0)
         padding_mask = padding_mask.repeat_interleave(WIDTH, dim=0)
         prefix = source.new_full((len(memory), 1), tokenizer.bos)
         scores = memory.new_full((len(source), WIDTH), -torch.inf)
@@ -71,7 +72,7 @@ def uncached(predictor: Predictor) -> Translate:
             ended = (prefix == tokenizer.end).any(dim=1)
             if ended.all():
                 break
-            hidden = model.decoder(model.embedding(prefix), prefix == PADDING, model.decoder.read(memory, padding_mask))
+            hidden = model.decode(model.embedding(prefix), prefix, model.decoder.read(memory, padding_mask))
             step = model.head(hidden[:, -1]).log_softmax(dim=-1)
             step[ended] = -torch.inf
             step[ended, PADDING] = 0

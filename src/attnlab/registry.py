@@ -320,9 +320,7 @@ def _make(key: str, name: str, options: dict[str, Any], definition: Any, module:
 def _switch_key(name: str, options: dict[str, Any], module: str) -> dict[str, Option]:
     """The key that turns a switch on. A built-in switch may have its key in config/model.py instead."""
     if name in options:
-        raise UserError(
-            f"model.{name} turns the switch on and off, so it cannot be an option too. Rename the option."
-        )
+        raise UserError(f"model.{name} turns the switch on and off, so it cannot be an option too. Rename the option.")
     if module.startswith("attnlab.") and f"model.{name}" in reserved_keys:
         return {}
     return {name: option(False, f"Turn the switch `{name}` on")}

@@ -18,7 +18,7 @@ from attnlab.model import attention as textbook
 from attnlab.model import build_model, loss
 from attnlab.model.layers import Stack
 from attnlab.source.snapshot import code_files
-from tiny import model_config
+from tiny import context_for, model_config
 
 HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
@@ -62,7 +62,8 @@ def test_encoder_and_decoder_equal_pytorchs(norm, activation, fused):
 
     source, target, probe = (torch.randn(3, length, 16, dtype=torch.float64) for length in (7, 5, 5))
     present = torch.arange(7) < torch.tensor([[7], [4], [1]])
-    got = ours[1](target, torch.zeros(3, 5).bool(), ours[1].read(ours[0](source, ~present), ~present))
+    read = ours[1].read(ours[0](source, context_for(~present)), ~present)
+    got = ours[1](target, context_for(torch.zeros(3, 5).bool(), source=read))
     memory = encoder(source, src_key_padding_mask=~present)
     wanted = decoder(target, memory, torch.ones(5, 5).triu(1).bool(), memory_key_padding_mask=~present)
     torch.testing.assert_close(got, wanted)

@@ -6,11 +6,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from attnlab.model.context import Context
 from attnlab.model.feed_forward import FeedForward
 from attnlab.model.multihead import SelfAttention
 from attnlab.model.positions import Learned, Sinusoidal, T5Bias, build_positions
-from tiny import model_config
+from tiny import context_for, model_config
 
 BASE = model_config(d_model=8, heads=2, rel_clip=3, window=4, stride=3, max_positions=5, rope_base=100.0, d_ff=6)
 LENGTH, WIDTH = 26, 4
@@ -82,7 +81,7 @@ def test_self_attention_follows_the_formula(changes, causal):
             ]
         )
         heads.append(weights / weights.sum(1, keepdim=True) @ v[:, shared])
-    got = layer(x[None], Context(torch.arange(LENGTH), torch.zeros(1, LENGTH, dtype=torch.bool), scheme))[0]
+    got = layer(x[None], context_for(torch.zeros(1, LENGTH, dtype=torch.bool), scheme))[0]
     torch.testing.assert_close(got, layer.output(torch.cat(heads, dim=1)), atol=1e-4, rtol=1e-4)
 
 

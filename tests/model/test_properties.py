@@ -13,9 +13,8 @@ from attnlab.kernels import accelerate
 from attnlab.kernels.fused_attention import fused_attention
 from attnlab.model import build_model
 from attnlab.model.attention import attention
-from attnlab.model.context import Context
 from attnlab.model.inspection import attention_maps
-from tiny import model_config
+from tiny import context_for, model_config
 
 
 def fits(pe, variant):
@@ -140,7 +139,7 @@ def test_linear_attention_equals_the_papers_recurrent_network(causal, kernels):
     for i in range(length):
         s, z = states[i if causal else -1]
         rows.append(torch.einsum("hk,hkv->hv", phi_q[:, i], s) / (phi_q[:, i] * z).sum(-1, keepdim=True))
-    context = Context(torch.arange(length), torch.arange(length)[None] >= real, model.encoder.positions[0])
+    context = context_for(torch.arange(length)[None] >= real, model.encoder.positions[0])
     outputs = variant(q, k, v, context)[0], torch.stack(rows, dim=1)
     torch.testing.assert_close(*([each, *torch.autograd.grad(each.square().sum(), (q, k, v))] for each in outputs))
 

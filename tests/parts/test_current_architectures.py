@@ -10,7 +10,6 @@ import attnlab
 from attnlab.errors import UserError
 from attnlab.kernels import accelerate
 from attnlab.model import build_model
-from attnlab.model.context import Context
 from attnlab.model.inspection import count_active_parameters, count_parameters
 from attnlab.model.positions import Positions
 from attnlab.parts.conv import Convolution
@@ -18,7 +17,7 @@ from attnlab.parts.moe import MixtureOfExperts
 from attnlab.runs.composer import compose_run
 from attnlab.training.schedule import learning_rate
 from attnlab.training.self_check import Findings
-from tiny import model_config, trainer
+from tiny import context_for, model_config, trainer
 
 SMALL = model_config(architecture="decoder", d_model=8, heads=2, d_ff=12, dropout=0)
 EVERYTHING = ["model.sublayers=conv+attention+moe", "model.value_residual=true", "model.attention_gate=true"]
@@ -32,7 +31,7 @@ def seeded():
 
 def context(lengths, longest, **fields):
     positions = torch.arange(longest)
-    return Context(positions, positions >= torch.tensor(lengths)[:, None], Positions(SMALL, True), **fields)
+    return context_for(positions >= torch.tensor(lengths)[:, None], Positions(SMALL, True), **fields)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "score a run again with other settings or data",
     "export": "save a trained decoder in a format that Hugging Face transformers loads",
     "chat": "try trained models in a browser",
+    "example": "copy an example plugin, to start your own idea from working code",
     "data": "list, show, download or pack corpora",
     "doctor": "check the device, packages, fonts, LaTeX and corpora",
 }
