@@ -165,9 +165,14 @@ def test_buffers_are_saved_averaged_and_resumed(sublayer, monkeypatch):
     assert again == pytest.approx(unbroken.metrics["test"]["loss"], rel=1e-6)
 
     shares = Trainer.shares
+
+    def interrupted(self, indices):
+        if self.state.step == 3 and "test" in self.splits:  # the self-check's trainer has no test split
+            signal.raise_signal(signal.SIGINT)
+        return shares(self, indices)
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        stop = lambda self: self.state.step == 3 and signal.raise_signal(signal.SIGINT)  # noqa: E731
-        patch.setattr(Trainer, "shares", lambda self, indices: stop(self) or shares(self, indices))
+        patch.setattr(Trainer, "shares", interrupted)
         attnlab.train(arguments)
     assert (
         record(attnlab.train(arguments))["files"]["model.safetensors"] == record(unbroken)["files"]["model.safetensors"]
