@@ -10,6 +10,7 @@ from attnlab.source.snapshot import import_from_snapshot
 if TYPE_CHECKING:
     from attnlab.api import Run, load, results, train
     from attnlab.api.sweeps import Comparison, compare, sweep
+    from attnlab.launch.backup import train_with_backups
     from attnlab.model.attention import Attention
     from attnlab.model.layers import build_norm
     from attnlab.model.logged import log
@@ -37,6 +38,7 @@ __all__ = [
     "results",
     "sweep",
     "train",
+    "train_with_backups",
 ]
 
 _MODULES = {  # the other names are in api/__init__.py
@@ -51,6 +53,7 @@ _MODULES = {  # the other names are in api/__init__.py
     "log": "model.logged",
     "register": "registry",
     "sweep": "api.sweeps",
+    "train_with_backups": "launch.backup",
 }
 
 import_from_snapshot()

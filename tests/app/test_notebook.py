@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -37,6 +38,12 @@ def test_the_settings_describe_the_large_run():
     check_effects([composed])
     config = composed.config
     assert (config.task, config.data.name, config.data.limit_train) == ("qa", "gooaq", 850_000)
+
+
+def test_the_cells_use_only_stable_names():
+    code = "\n".join(CELLS.values())
+    used = set(re.findall(r"\battnlab\.(\w+)", code)) - {"zip"}
+    assert "from attnlab" not in code and {"train_with_backups"} <= used <= set(attnlab.__all__)
 
 
 def test_an_unset_project_is_explained(colab):
