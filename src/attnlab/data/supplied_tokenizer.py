@@ -10,15 +10,20 @@ from tokenizers import decoders
 from attnlab.config.schema import RunConfig
 from attnlab.data.tokenizer import ADDED, Tokenizer
 from attnlab.errors import UserError
+from attnlab.runs.origin import find_model
+from attnlab.runs.records import TOKENIZER
 
 MOST_BYTES = 200_000_000
 
 
 def supplied_tokenizer(config: RunConfig) -> str | None:
-    """The content of the run's tokenizer.json. None if the run learns its tokenizer, or takes another model's."""
+    """The content of the run's tokenizer.json. None if the run has no `data.tokenizer_file`."""
     name = config.data.tokenizer_file
-    if name is None or config.init_from or config.distill.teacher:
+    if name is None:
         return None
+    earlier = config.init_from or config.distill.teacher
+    if earlier:  # the key is that run's, and its file may be gone
+        return (find_model(earlier, config.output_dir).folder / TOKENIZER).read_text(encoding="utf-8")
     inner = _read(name)
     if inner.decoder is None:
         _add_decoder(inner)
