@@ -4,12 +4,12 @@ from typing import Any
 
 from attnlab.config.build import show
 from attnlab.config.compose import Parent
+from attnlab.config.data import TOKENIZER_KEYS
 from attnlab.config.layers import Layer
 from attnlab.config.setting import as_dict, flatten
 from attnlab.errors import UserError
 from attnlab.runs.origin import StoredModel
 
-TOKENIZER_KEYS = ("data.tokenizer", "data.tokenizer_file", "data.vocab_size", "data.word_pattern", "data.lowercase")
 # The weights fit whatever these are. Every other `model.` key is the parent's.
 FREE_KEYS = tuple(
     f"model.{name}"
