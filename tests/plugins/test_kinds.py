@@ -231,9 +231,7 @@ def test_a_start_that_a_constructor_set_is_kept_under_every_init(plugin, init):
         for name in (init, "pytorch")
     )
     assert (own.gate.bias == -4).all() and torch.equal(own.output.weight, torch.eye(16)) and own.decay == 0.9
-    assert (
-        own.other.bias.std() == 0 < default.other.bias.std()
-    )  # the rest follows model.init
+    assert own.other.bias.std() == 0 < default.other.bias.std()  # the rest follows model.init
 
 
 def test_muon_leaves_the_head_of_a_whole_model_to_adamw():
