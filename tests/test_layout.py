@@ -9,7 +9,7 @@ from tiny import ROOT
 PACKAGE = ROOT / "src" / "attnlab"
 ORDER = """
 errors messages languages files generated source registry config runs data metrics verdicts model kernels decoding tasks
-training parts inference analysis workers job sweeps launch report cli app api
+training parts inference analysis workers job sweeps launch report cli app api __main__
 """.split()  # noqa: SIM905
 WITHOUT_TORCH = {*ORDER[: ORDER.index("model")], "analysis", "report"}
 MODULES = {

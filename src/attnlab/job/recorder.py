@@ -288,7 +288,8 @@ def _remark(trainer: Trainer, evaluations: dict[str, Evaluation]) -> None:
     unknown = evaluations["test"].metrics.get("unknown_rate", 0)
     if unknown > 0.1:
         log.warning(
-            f"{unknown:.0%} of the test targets are [UNK], so compare loss and perplexity only with runs that share this vocabulary."
+            f"{unknown:.0%} of the test targets are [UNK], so compare loss and perplexity only with runs that share "
+            "this vocabulary."
         )
 
 
