@@ -229,14 +229,17 @@ class ModelConfig(Section):
         """What the parts of this layer get."""
         patterns = {name: self.layer_values(name) for name in PER_LAYER}
         own = {name: values[index % len(values)] for name, values in patterns.items()}
-        return PartConfig(**vars(self) | own | {"layer_index": index})
+        return self._for_parts(layer_index=index, **own)
 
     def every_layer(self) -> list["PartConfig"]:
         """Of the deeper stack."""
         return [self.for_layer(index) for index in range(max(self.encoder_depth, self.decoder_depth))]
 
     def with_vocabulary(self, size: int) -> "PartConfig":
-        return PartConfig(**vars(self) | {"vocab_size": size})
+        return self._for_parts(vocab_size=size)
+
+    def _for_parts(self, **changes: Any) -> "PartConfig":
+        return PartConfig(**vars(self) | changes)
 
     def switches_on(self) -> list[Part]:
         """In the order in which their hooks run: the built-in ones, then the user's by name."""

@@ -100,8 +100,7 @@ def choose_task(values: dict[str, Any]) -> tuple[Part, str, list[str]]:
 
 def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
     name, architecture, corpus = values["task"], values["model.architecture"], values["data.name"]
-    kind = architecture and kind_of_architecture(architecture)
-    usual_task = kind and kind.trait("task")
+    usual_task = architecture and kind_of_architecture(architecture).trait("task")
     served = [registry.find("task", each) for each in values["data.tasks"]] or _own_data_tasks(values, usual_task)
     if name is not None:
         task = registry.find("task", name)
@@ -115,8 +114,11 @@ def _task_and_architecture(values: dict[str, Any]) -> tuple[Part, str]:
             )
         served = [task]
     for task in served:
-        if architecture is None or {architecture, kind.name} & set(task.trait("architectures")):
-            return task, architecture or task.trait("architectures")[0]
+        fitting = task.trait("architectures")
+        if architecture is None:
+            return task, fitting[0]
+        if architecture in fitting or kind_of_architecture(architecture).name in fitting:
+            return task, architecture
     raise UserError(
         f"The {architecture} architecture cannot do {served[0]} (data={corpus}). "
         f"Use model={' or '.join(served[0].trait('architectures'))}, "

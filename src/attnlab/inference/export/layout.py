@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from attnlab.config.model import ModelConfig
-from attnlab.model.base import BuiltInModel
+from attnlab.model.base import BuiltInModel, Model
 from attnlab.model.multihead import join_heads
 from attnlab.training.state import Weights
 from attnlab.training.weights import copy_weights
@@ -46,9 +46,11 @@ class Format:
         raise NotImplementedError
 
 
-def plain_weights(model: BuiltInModel) -> Weights:
+def plain_weights(model: Model) -> Weights:
     """The weights of an equal model that scales neither embeddings nor logits, and divides scores by sqrt(d_k)."""
-    config, weights = model.config, copy_weights(model)
+    assert isinstance(model, BuiltInModel)
+    config = model.config
+    weights = copy_weights(model)
     weights["embedding.weight"] *= model.embedding.scale
     # A tied head has now grown with the embeddings. The final norm makes up for that.
     head_factor = config.width_ratio * (model.embedding.scale if config.tie_embeddings else 1)
