@@ -22,7 +22,7 @@ class Mine(attnlab.Task):
     columns = ("source", "target")
     architectures = ("enc_dec",)
     metrics = {"accuracy": "higher"}
-    recipe = {"model.dropout": 0.2}
+    recipe = {"model.dropout": 0.4}
 """
 
 
@@ -48,13 +48,13 @@ def shape(config):
 
 def test_each_layer_overrides_those_before_it(here, save, parent):
     (here / "mine.py").write_text(TASK, encoding="utf-8")
-    save("model/mine", "model: {dropout: 0.3}")
-    save("study/mine", "model: {dropout: 0.4}\nstudy: {variants: {mine: {model: {dropout: 0.7}}}}")
+    save("model/mine", "model: {dropout: 0.2}")
+    save("study/mine", "model: {dropout: 0.3}\nstudy: {variants: {mine: {model: {dropout: 0.7}}}}")
     save("ablation/mine", "model: {dropout: 0.8}")
     layers = [
-        "task=mine",
         "model=mine",
         "study=mine",
+        "task=mine",
         "init_from=a",
         "model.dropout=0.6",
         "variant=mine",

@@ -27,7 +27,7 @@ class Layers:
     inherited: tuple[Layer, ...] = ()  # what a teacher and `init_from` decide
 
     def in_order(self) -> list[Layer]:
-        return [*self.corpus, self.task, *self.files, *self.inherited, self.typed, self.variant, self.ablation]
+        return [*self.corpus, *self.files, self.task, *self.inherited, self.typed, self.variant, self.ablation]
 
     @property
     def chosen(self) -> dict[str, Any]:
