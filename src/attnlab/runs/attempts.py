@@ -1,0 +1,80 @@
+"""The list of all rows that were judged against each baseline. It lies in the output folder, and only ever grows."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from attnlab.errors import UserError
+from attnlab.files import write_atomically
+from attnlab.runs.records import FORMAT, Record
+
+ATTEMPTS = "attempts.jsonl"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One version of one row against one baseline. The new rows of a command share their `number`."""
+
+    number: int  # on its baseline, from 1
+    name: str  # such as `model.pe=mine`
+    group: str  # of the row before tuning
+    code: str  # the `fingerprint` in its runs' records
+    parts: str  # and their `parts`
+    plugins: tuple[str, ...]
+    tag: str
+    corpus: str
+    baseline_name: str
+    baseline: str  # its group before tuning. An edit to the code does not make another baseline
+    baseline_code: str  # its `fingerprint` and its `parts`
+    first_fresh_seed: int  # the seeds from here on are kept for its confirmation
+    time: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """A command that brings a known key is no new attempt."""
+        return self.baseline, self.group, self.code, self.parts, self.baseline_code
+
+    def fresh_seeds(self, count: int) -> range:
+        """Empty for a first attempt, which needs no confirmation."""
+        if self.number == 1:
+            return range(0)
+        return range(self.first_fresh_seed, self.first_fresh_seed + count)
+
+
+def parse_attempt(record: Record) -> Attempt:
+    texts = ("name", "group", "code", "parts", "tag", "corpus", "baseline_name", "baseline", "baseline_code", "time")
+    return Attempt(
+        number=int(record["number"]),
+        plugins=tuple(map(str, record["plugins"])),
+        first_fresh_seed=int(record["first_fresh_seed"]),
+        **{name: str(record[name]) for name in texts},
+    )
+
+
+def read_attempts(outputs: Path) -> tuple[list[Attempt], int]:
+    """The attempts of an output folder, the oldest first, and the number of lines that are damaged."""
+    path = outputs / ATTEMPTS
+    try:
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except FileNotFoundError:
+        return [], 0
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    attempts = []
+    damaged = 0
+    for line in filter(str.strip, lines):
+        try:
+            record = json.loads(line)
+            if record["format"] > FORMAT:
+                raise UserError(f"A later version of attnlab wrote {path}. Upgrade attnlab.")
+            attempts.append(parse_attempt(record))
+        except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+            damaged += 1
+    return attempts, damaged
+
+
+def write_attempts(outputs: Path, attempts: Iterable[Attempt]) -> None:
+    """The caller holds the lock, and has only added to the list. A crash leaves no half line."""
+    lines = [json.dumps({"format": FORMAT} | asdict(attempt)) + "\n" for attempt in attempts]
+    write_atomically(outputs / ATTEMPTS, "".join(lines).encode())
