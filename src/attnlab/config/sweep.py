@@ -18,6 +18,12 @@ class SweepConfig:
         choices=("parameters", "flops"),
         identity=False,
     )
+    ladder: str | None = setting(
+        None,
+        "A key that sets the budget, such as `train.max_steps` or `model.size`. The rows are compared at several of "
+        "its values, to show whether a gain lasts",
+        identity=False,
+    )
     margin: float | None = setting(
         None,
         "With `seed=auto`, the smallest difference that matters. If null, the metric's default margin is used",

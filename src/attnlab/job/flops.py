@@ -1,7 +1,9 @@
 """The FLOPs of a forward pass. They are counted on the model itself, so a plugin's parts count too."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,25 +13,58 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from attnlab.config.build import changed
+from attnlab.config.model import ModelConfig
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import Corpus
+from attnlab.data.tokens import Split
 from attnlab.model.attention import Attention
+from attnlab.runs.origin import find_model
+from attnlab.tasks.base import Task
+from attnlab.tasks.batch import Batch
 from attnlab.training.machine import random_state_kept
 from attnlab.training.setup import prepare_task
 
 EXAMPLES = 8
+SAMPLED_TOKENS = 256
+MOST_SCORES = 2**27  # in the attention of one layer, which is 0.5 GB
 
 
 def flops_per_target(config: RunConfig, corpus: Corpus) -> int:
     """Over the first training examples. It builds a model of its own, and leaves the random streams as they were."""
-    task, splits = prepare_task(changed(config, {"model.kernels": "textbook"}), corpus)
+    task, splits = prepare_task(config, corpus)
     examples = min(EXAMPLES, len(task.lengths(splits["train"], training=False)))
     batch = task.collate(splits["train"], np.arange(examples), None)
+    return round(_forward_flops(task, config.model, batch) / len(batch.targets))
+
+
+def training_flops_per_token(task: Task, split: Split) -> float | None:
+    """A backward pass counts as two forward passes. None if the inputs are too long for the textbook attention."""
+    config = task.config
+    lengths = task.lengths(split, training=True)
+    by_length = np.argsort(lengths, kind="stable")
+    # Half of the tokens are in shorter examples than these. They are equally long, so there is little padding.
+    middle = int(np.searchsorted(lengths[by_length].cumsum(), lengths.sum() / 2))
+    length = max(1, int(lengths[by_length[middle]]))
+    if config.model.heads * length**2 > MOST_SCORES:
+        return None
+    examples = min(EXAMPLES, max(1, SAMPLED_TOKENS // length))
+    task = copy.copy(task)  # a user's task may count its steps
+    with random_state_kept():
+        batch = task.collate(split, by_length[middle : middle + examples], None)
+    passes = 6 if config.train.r_drop else 3
+    flops = passes * _forward_flops(task, config.model, batch)
+    if config.distill.teacher:
+        flops += _forward_flops(task, find_model(config.distill.teacher, config.output_dir).config.model, batch)
+    return flops / batch.tokens
+
+
+def _forward_flops(task: Task, shape: ModelConfig, batch: Batch) -> float:
+    task = copy.copy(task)
+    task.config = replace(task.config, model=changed(shape, {"kernels": "textbook"}))
     with random_state_kept():
         torch.manual_seed(0)
         model = task.build_model().eval()
-        flops = needed_flops(model, lambda: task.loss(model, batch))
-    return round(flops / len(batch.targets))
+        return needed_flops(model, lambda: task.loss(model, batch))
 
 
 def needed_flops(model: nn.Module, forward: Callable[[], object]) -> float:

@@ -6,6 +6,8 @@ The functions that a worker calls import torch themselves. The process that plan
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from attnlab.config.schema import RunConfig
@@ -19,6 +21,16 @@ from attnlab.workers.worker import Worker
 HANG_SECONDS = 60  # for one call of the user's code
 HANG_SECONDS_PER_PARAMETER = 1e-5  # a large model gets more
 REPORT_SECONDS = 0.25
+SAMPLED_BATCHES = 50
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a run will spend."""
+
+    steps: int
+    epochs: float
+    flops: float
 
 
 def worker_for(job: Job) -> Worker:
@@ -68,6 +80,28 @@ def count_flops(config: RunConfig, corpus: Corpus) -> int:
     from attnlab.job.flops import flops_per_target
 
     return flops_per_target(config, corpus)
+
+
+def count_steps(config: RunConfig, corpus: Corpus) -> int:
+    from attnlab.training.epochs import Epochs
+    from attnlab.training.setup import prepare_task
+
+    task, splits = prepare_task(config, corpus)
+    return Epochs(task, splits["train"]).total_steps()
+
+
+def measure_budget(config: RunConfig, corpus: Corpus) -> Budget:
+    from attnlab.job.flops import training_flops_per_token
+    from attnlab.training.epochs import Epochs
+    from attnlab.training.setup import prepare_task
+
+    task, splits = prepare_task(config, corpus)
+    epochs = Epochs(task, splits["train"])
+    steps = epochs.total_steps()
+    batches = steps * config.train.accumulate
+    tokens = fmean(task.collate(splits["train"], batch, 0).tokens for batch in epochs.batches(0)[:SAMPLED_BATCHES])
+    per_token = training_flops_per_token(task, splits["train"]) or 6 * estimate_parameters(config)
+    return Budget(steps, config.train.epochs or batches / len(epochs.batches(0)), per_token * tokens * batches)
 
 
 def _empty_model(config: RunConfig, corpus: Corpus) -> Any:

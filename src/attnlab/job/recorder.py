@@ -24,6 +24,7 @@ from attnlab.job.board import Board
 from attnlab.job.checkpoints import Checkpoints
 from attnlab.job.environment import peak_memory_mb
 from attnlab.job.first_record import first_record
+from attnlab.job.flops import training_flops_per_token
 from attnlab.job.job import Job
 from attnlab.job.status import Status, routine
 from attnlab.kernels import kernels_used
@@ -211,6 +212,7 @@ class FolderRecorder(Recorder):
                 "weights": weights,
             },
             decode_seconds=seconds,
+            train_flops=_train_flops(trainer),
             files={name: checksum(self.folder / name) for name in needed},
         )
         self.checkpoints.discard()
@@ -238,6 +240,15 @@ class FolderRecorder(Recorder):
         archive = io.BytesIO()
         np.savez_compressed(archive, **arrays)
         return {records.PROBES: json.dumps(probes, ensure_ascii=False).encode(), records.ATTENTION: archive.getvalue()}
+
+
+def _train_flops(trainer: Trainer) -> int | None:
+    try:
+        per_token = training_flops_per_token(trainer.task, trainer.splits["train"])
+    except Exception as error:  # a user's part may work only on a GPU, and that must not cost a finished run
+        log.warning(f"The FLOPs of this run could not be counted: {error}")
+        return None
+    return None if per_token is None else round(per_token * trainer.state.tokens)
 
 
 def _introduce(trainer: Trainer, record: records.Record) -> None:

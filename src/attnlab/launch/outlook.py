@@ -40,12 +40,12 @@ def outlook(state: SweepState) -> Outlook:
     open_rows = {*undecided, *(baselines[row] for row in undecided)}
 
     lines = []
-    further: dict[Path, Further] = {}  # rows with equal settings share their runs, and count once
+    further: dict[Path | PlannedRow, Further] = {}  # rows with equal settings share their runs, and count once
     for row in rows:
         stage = _stage(state, row, trials[row], seeds[row], row in open_rows)
-        lines.append((cell_name(row.labels, state.grid.swept), stage, _so_far(state, row)))
+        lines.append((cell_name(row.labels, tuple(row.labels)), stage, _so_far(state, row)))
         own = _further(state, row, len(seeds[row]), row in open_rows)
-        first_run = (trials[row] + seeds[row])[0]
+        first_run = next(iter(trials[row] + seeds[row]), row)  # it has none while the rung below is tuned
         further[first_run] = max(own, further.get(first_run, own), key=lambda runs: runs.most)
     return Outlook(
         lines,
@@ -78,6 +78,8 @@ def _stage(state: SweepState, row: PlannedRow, trials: list[Path], seeds: list[P
     search = state.needs.searches.get(row)
     if search and search.state == "failed":
         return "tuning failed"
+    if search and not search.tried:
+        return "waiting for the rung below"
     if search and search.value is None:
         return f"tuning, value {sum(folder in state.ended for folder in trials) + 1}"
     done = sum(folder in state.ended for folder in seeds)

@@ -10,6 +10,7 @@ from attnlab.config.overrides import command_line
 from attnlab.errors import UserError
 from attnlab.job.job import Job
 from attnlab.job.plan import Planner
+from attnlab.launch.ladder_cost import print_ladder_cost
 from attnlab.launch.outlook import outlook
 from attnlab.launch.pool import Work
 from attnlab.messages import invocation, shown
@@ -38,7 +39,7 @@ def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_d
     deadline = time.time() + 60 * grid.options.minutes if grid.options.minutes else None
     planner = Planner(composer.flags, remote_device)
     cells, refused_cells = plan_cells(grid, composer, planner)
-    plan, unmatched_rows = plan_sweep(grid, cells, composer)
+    plan, unmatched_rows = plan_sweep(grid, cells, composer, planner)
 
     state = SweepState(grid, plan, cells, composer, planner)
     first_jobs = state.advance([], {})
@@ -48,6 +49,8 @@ def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_d
     if state.distinct_jobs[0].config.dry_run:
         for job in state.distinct_jobs:
             print(f"{_planned_as(job):14} {job.name}  {job.folder.name}")
+        if plan.ladder:
+            print_ladder_cost(state, plan.ladder.key)
     else:
         published = published_figures(grid, composer, state.distinct_jobs)
         folder = record_sweep(state, published)
@@ -73,8 +76,11 @@ def _widest(state: SweepState) -> list[Job]:
     """Jobs like those of the first round, done or not. They fix the number of workers, and so each run's threads."""
     if not state.grid.is_adaptive:
         return state.distinct_jobs
+    rows = state.plan.rows
     by_row = {request.row: job for request, job in state.jobs.items()}
-    at_once = len(state.plan.rows[0].seeds)
+    if state.plan.ladder:  # as in the plain sweep. The top rung's jobs need most memory, but may not be planned yet
+        by_row = {row: state.planned_job(row, {"seed": row.seeds[0]}) for row in rows if not row.rung}
+    at_once = len(rows[0].seeds)
     if state.plan.tuned_key:
         at_once = max(at_once, 2)  # tuning starts with two values
     return list(by_row.values()) * at_once

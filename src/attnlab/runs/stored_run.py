@@ -132,6 +132,7 @@ def parse_run(record: Record, folder: Path) -> StoredRun:
     if record["status"] not in STATUSES or not {"task", "data.name"} <= config.keys():
         raise ValueError("unknown status, task or corpus")
     figures = {name: number(record.get(name)) for name in COSTS}
+    figures["train_flops"] = number(record.get("train_flops"))
     figures["active_parameters"] = number(record.get("active_parameters", record.get("parameters")))
     if record["status"] == "finished":
         for split in HELD_OUT:

@@ -1,6 +1,6 @@
 """A sweep's record, checked once, so that later code can trust it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from attnlab.runs.records import ENOUGH_SEEDS, Record
@@ -41,6 +41,12 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Ladder:
+    key: str  # the label that tells the rungs apart
+    is_swept: bool  # False if attnlab chose the rungs, so that the sweep's command does not list them
+
+
+@dataclass(frozen=True)
 class SweepRow:
     """What the latest command that had this row asked for."""
 
@@ -48,6 +54,8 @@ class SweepRow:
     runs: list[str]
     trials: Trials | None
     match: Match | None
+    rung: int = 0  # 0 on a ladder's top rung and in other sweeps, and -1 on the rung below
+    given: Labels = field(default_factory=dict)  # the keys that the ladder has set
 
 
 @dataclass
@@ -67,6 +75,7 @@ class StoredSweep:
     match: str | None
     max_seeds: int | None  # None unless seed=auto
     margin: float | None  # None for the metric's own
+    ladder: Ladder | None = None
 
     @property
     def short_name(self) -> str:
@@ -75,12 +84,22 @@ class StoredSweep:
 
     @property
     def is_adaptive(self) -> bool:
-        return bool(self.tune or self.match or self.max_seeds)
+        return bool(self.tune or self.match or self.max_seeds or self.ladder)
+
+    @property
+    def swept(self) -> dict[str, list[Any]]:
+        """The axes that its command sweeps."""
+        chosen = self.ladder.key if self.ladder and not self.ladder.is_swept else None
+        return {key: values for key, values in self.axes.items() if key != chosen}
 
     @property
     def hidden_rows(self) -> int:
         """The number that --where has left out."""
         return max(0, len(self.record.get("rows", [])) - len(self.rows))
+
+    def hidden_on(self, rung: int) -> int:
+        recorded = sum(row.get("rung", 0) == rung for row in self.record.get("rows", []))
+        return max(0, recorded - sum(row.rung == rung for row in self.rows))
 
     @property
     def pools_code(self) -> bool:
@@ -90,6 +109,9 @@ class StoredSweep:
 def parse_sweep(record: Record) -> StoredSweep:
     axes = {key: [hashable(value) for value in values] for key, values in record["axes"].items()}
     auto = record.get("auto") or {}
+    ladder = record.get("ladder")
+    if ladder and ladder["key"] not in axes:
+        raise ValueError("the ladder's key is not an axis")
     return StoredSweep(
         name=str(record["name"]),
         axes=axes,
@@ -112,6 +134,7 @@ def parse_sweep(record: Record) -> StoredSweep:
         match=record.get("match") and str(record["match"]),
         max_seeds=max(int(auto["max_seeds"]), ENOUGH_SEEDS) if auto else None,
         margin=number(auto.get("margin")),
+        ladder=Ladder(ladder["key"], bool(ladder["is_swept"])) if ladder else None,
     )
 
 
@@ -125,4 +148,6 @@ def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
             raise ValueError("tuning starts outside its ladder")
     if sized:
         match = Match(sized["key"], sized["value"], int(sized["size"]), max(1, int(sized["target"])))
-    return SweepRow({key: hashable(row["labels"][key]) for key in axes}, list(map(str, row["runs"])), trials, match)
+    labels = {key: hashable(row["labels"][key]) for key in axes}
+    given = hashable_values(row.get("given") or {})
+    return SweepRow(labels, list(map(str, row["runs"])), trials, match, rung=int(row.get("rung", 0)), given=given)

@@ -46,11 +46,11 @@ class Grid:
     is_auto: bool  # seed=auto; `values` then has the first seed
     options: SweepConfig
     typed_options: dict[str, list[Any]]
-    switched_off: tuple[str, ...]  # arguments that undo the study's `sweep.tune` and `sweep.match`
+    switched_off: tuple[str, ...]  # arguments that undo the study's `sweep.tune`, `sweep.match` and `sweep.ladder`
 
     @property
     def is_adaptive(self) -> bool:
-        return bool(self.is_auto or self.options.tune or self.options.match)
+        return bool(self.is_auto or self.options.tune or self.options.match or self.options.ladder)
 
     @property
     def baseline(self) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
             raise UserError(f"{key} has no effect: it applies only to seed=auto. Leave it out, or add seed=auto.")
     chosen = {key.removeprefix("sweep."): given[0] for key, given in typed_options.items()}
     options = build(SweepConfig, files["sweep"] | chosen, "sweep.")
-    switched_off = tuple(f"sweep.{key}=null" for key in ("tune", "match") if files["sweep"][key])
+    switched_off = tuple(f"sweep.{key}=null" for key in ("tune", "match", "ladder") if files["sweep"][key])
 
     if not 0 < math.prod(map(len, values.values())) <= MOST_CELLS:
         raise UserError(

@@ -35,6 +35,7 @@ def _stem(grid: Grid, fixed: dict[str, Any]) -> str:
     if "data" in fixed:
         words.append(str(fixed["data"]))
     kinds = {"auto": grid.is_auto, "tuned": grid.options.tune, "matched": grid.options.match}
+    kinds["ladder"] = grid.options.ladder
     return "-".join(map(slug, [*words, *(word for word, applies in kinds.items() if applies)]))
 
 

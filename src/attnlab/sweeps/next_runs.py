@@ -4,6 +4,7 @@ Nothing else is remembered, so a command that is stopped and repeated reaches th
 the table is made with. A sweep with listed seeds and no tuning needs all its runs at once, and never more.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,12 +27,21 @@ class Needs:
     metrics: dict[PlannedRow, str]
     searches: dict[PlannedRow, Search]  # of the rows that are tuned
     verdicts: dict[PlannedRow, Verdict]  # only with seed=auto
+    starts: dict[PlannedRow, float]  # the first value of each search that has begun
 
 
 def next_runs(plan: SweepPlan, ended: Ended) -> Needs:
     study_metric = _study_metric(plan, ended)
     metrics = {row: study_metric or row.metric for row in plan.rows}
-    searches = {row: _search(plan, row, metrics[row], ended) for row in plan.rows if row.trials}
+    searches: dict[PlannedRow, Search] = {}
+    starts: dict[PlannedRow, float] = {}
+    for row in plan.rows:
+        start = _start(plan, row, searches)
+        if start is not None:
+            starts[row] = start
+            searches[row] = _search(plan, row, start, metrics[row], ended)
+        elif row.trials:
+            searches[row] = Search("waiting", ())
     verdicts = _verdicts(plan, metrics, searches, ended) if plan.auto_seeds else {}
 
     requests = []
@@ -44,7 +54,7 @@ def next_runs(plan: SweepPlan, ended: Ended) -> Needs:
                 continue
         seeds = verdicts[row].seeds if plan.auto_seeds else row.seeds
         requests += [Request(row, seed, tuned_value) for seed in seeds]
-    return Needs(requests, metrics, searches, verdicts)
+    return Needs(requests, metrics, searches, verdicts, starts)
 
 
 def _study_metric(plan: SweepPlan, ended: Ended) -> str | None:
@@ -56,7 +66,20 @@ def _study_metric(plan: SweepPlan, ended: Ended) -> str | None:
     return plan.metric if all_have_it else None
 
 
-def _search(plan: SweepPlan, row: PlannedRow, metric: str, ended: Ended) -> Search:
+def _start(plan: SweepPlan, row: PlannedRow, searches: dict[PlannedRow, Search]) -> float | None:
+    """The choice of the rung below, or else the row's own value. None while that choice is not known."""
+    if not row.trials:
+        return None
+    below = [searches[other] for other in plan.line(row) if other.rung < row.rung and other.trials]
+    if not below:
+        return row.trials.start
+    chosen = below[-1].value
+    if chosen is None:
+        return None
+    return min(row.trials.ladder, key=lambda value: abs(math.log(value / chosen)))
+
+
+def _search(plan: SweepPlan, row: PlannedRow, start: float, metric: str, ended: Ended) -> Search:
     assert row.trials
     possible = {value: Request(row, TUNING_SEED, value, is_trial=True) for value in row.trials.ladder}
     trials = {value: ended[request] for value, request in possible.items() if request in ended}
@@ -65,7 +88,7 @@ def _search(plan: SweepPlan, row: PlannedRow, metric: str, ended: Ended) -> Sear
             f"sweep.tune={plan.tuned_key} changes how {metric} is measured, so its values cannot be ranked. "
             "Tune another key."
         )
-    return search(row.trials.ladder, row.trials.start, losses_of(trials, metric))
+    return search(row.trials.ladder, start, losses_of(trials, metric))
 
 
 def _verdicts(
@@ -78,8 +101,9 @@ def _verdicts(
     failed = {row for row, found in searches.items() if found.state == "failed"}
 
     verdicts: dict[PlannedRow, Verdict] = {}
-    for metric in set(metrics.values()):  # a sweep over tasks has one table per metric
-        rows = [row for row in plan.rows if metrics[row] == metric]
+    # A sweep over tasks has one table per metric, and each rung of a ladder is a comparison of its own.
+    for metric, rung in {(metrics[row], row.rung) for row in plan.rows}:
+        rows = [row for row in plan.rows if (metrics[row], row.rung) == (metric, rung)]
         samples = {row: sample_of(runs[row], metric, tuning_failed=row in failed) for row in rows}
         directions = [run.direction(metric) for row in rows for run in runs[row]]
         margin = plan.margin if plan.metric in (None, metric) else None  # it is in the unit of the study's metric

@@ -1,10 +1,10 @@
 """What is fixed about a sweep before any run has a score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from attnlab.runs.stored_sweep import Match, Trials
+from attnlab.runs.stored_sweep import Ladder, Match, Trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,16 +17,26 @@ class PlannedRow:
     metric: str  # its task's headline metric
     trials: Trials | None = None  # None if it is not tuned
     match: Match | None = None
+    rung: int = 0  # 0 on a ladder's top rung and in other sweeps, and -1 on the rung below
+    given: dict[str, Any] = field(default_factory=dict)  # those of the values that a ladder has set
 
 
 @dataclass(frozen=True)
 class SweepPlan:
-    rows: tuple[PlannedRow, ...]
+    rows: tuple[PlannedRow, ...]  # on a ladder, the lowest rung comes first
     compared: dict[str, Any]  # the key whose values are compared, with the baseline's value
     auto_seeds: tuple[int, ...] = ()  # all that seed=auto may use, in their order; empty with listed seeds
     tuned_key: str | None = None
     metric: str | None = None  # the study's, in place of each row's own
     margin: float | None = None
+    ladder: Ladder | None = None
+
+    def line(self, row: PlannedRow) -> list[PlannedRow]:
+        """The same variant on each rung, the lowest first."""
+        if not self.ladder:
+            return [row]
+        any_rung = {self.ladder.key: None}
+        return [other for other in self.rows if other.labels | any_rung == row.labels | any_rung]
 
     def baselines(self, rows: list[PlannedRow]) -> Mapping[PlannedRow, PlannedRow | None]:
         """Among these rows. A baseline is its own baseline, and a row whose baseline cannot run has None."""

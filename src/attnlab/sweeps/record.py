@@ -59,8 +59,11 @@ def published_figures(grid: Grid, composer: Composer, jobs: list[Job]) -> Any:
 
 def _extended(old: Record, name: str, state: SweepState, published: Any) -> Record:
     grid = state.grid
-    keys = list(old.get("axes", grid.swept))
-    labels = {row: {key: row.labels.get(key, grid.values[key][0]) for key in keys} for row in state.plan.rows}
+    ladder = state.plan.ladder
+    swept = list(parse_sweep(old).swept if old else grid.swept)
+    keys = list(dict.fromkeys([*swept, ladder.key] if ladder else swept))
+    typed = {key: values[0] for key, values in grid.values.items()}
+    labels = {row: {key: (typed | row.labels)[key] for key in keys} for row in state.plan.rows}
     ids = {request: job.folder.name for request, job in state.jobs.items()}
 
     axes = {key: list(old.get("axes", {}).get(key, [])) for key in keys}
@@ -78,23 +81,23 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
     by_row: dict[PlannedRow, dict[Request, str]] = defaultdict(dict)
     for request, id in ids.items():
         by_row[request.row][request] = id
-    rows = [_row(row, labels[row], by_row[row]) for row in labels]
+    rows = [_row(row, labels[row], by_row[row], state.needs.starts.get(row)) for row in labels]
     if grid.is_adaptive:  # it always asks for all its rows: one that is missing was refused, and its verdict is void
         baseline = state.plan.compared
     else:
         rows = [row for row in old.get("rows", []) if row["labels"] not in labels.values()] + rows
         baseline = {}
-    overrides = [*state.composer.flags, *_arguments(grid, axes, seeds)]
+    overrides = [*state.composer.flags, *_arguments(grid, {key: axes[key] for key in swept}, seeds)]
     return {
         "format": FORMAT,
         "name": name,
-        "short_name": old.get("short_name", name) if old else short_name(grid, _fixed(grid, keys)),
+        "short_name": old.get("short_name", name) if old else short_name(grid, _fixed(grid, swept)),
         "study": grid.study_name,
         "question": grid.study.question,
         "metric": state.plan.metric,
         "command": command_line(invocation("train"), overrides if grid.study_name else ["-m", *overrides]),
         "overrides": overrides,
-        "fixed": _fixed(grid, keys),
+        "fixed": _fixed(grid, swept),
         "axes": axes,
         "seeds": seeds,
         "first_seeds": first_seeds if len(first_seeds) >= ENOUGH_SEEDS else seeds,
@@ -103,6 +106,7 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
         "auto": {"max_seeds": grid.options.max_seeds, "margin": grid.options.margin} if grid.is_auto else None,
         "tune": grid.options.tune,
         "match": grid.options.match,
+        "ladder": asdict(ladder) if ladder else None,
         "tuning_runs": list(dict.fromkeys([*old.get("tuning_runs", []), *trials])),
         "baseline": baseline or {key: value for key, value in grid.baseline.items() if value in axes.get(key, [])},
         "published": published,
@@ -120,13 +124,15 @@ def _arguments(grid: Grid, axes: dict[str, list[Any]], seeds: list[int]) -> list
     return arguments_of(typed | grid.typed_options | {"seed": ["auto"] if grid.is_auto else seeds})
 
 
-def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str]) -> Record:
+def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str], start: float | None) -> Record:
     entry: Record = {"labels": labels, "runs": [id for request, id in ids.items() if not request.is_trial]}
     if row.trials:
         trials = [{"value": request.tuned_value, "run": id} for request, id in ids.items() if request.is_trial]
-        entry["tuning"] = {"ladder": row.trials.ladder, "start": row.trials.start, "trials": trials}
+        entry["tuning"] = {"ladder": row.trials.ladder, "start": start or row.trials.start, "trials": trials}
     if row.match:
         entry["match"] = asdict(row.match)
+    if row.rung or row.given:
+        entry |= {"rung": row.rung, "given": row.given}
     return entry
 
 
@@ -135,7 +141,8 @@ def _fixed(grid: Grid, axes: list[str]) -> dict[str, Any]:
     fixed = {key: values[0] for key, values in grid.values.items() if key not in (*axes, *OPERATIONAL, "seed", "study")}
     if grid.is_adaptive:
         rows = [[key, grid.values[key]] for key in grid.swept]
-        fixed["sweep"] = digest([rows, grid.is_auto, grid.options.tune, grid.options.match], 8)
+        method = [rows, grid.is_auto, grid.options.tune, grid.options.match]
+        fixed["sweep"] = digest([*method, grid.options.ladder] if grid.options.ladder else method, 8)
     return fixed
 
 
@@ -146,7 +153,7 @@ def _earlier_record(sweeps: Path, grid: Grid) -> tuple[Path, Record] | None:
         record = _whole_record(path)
         if record is None:
             continue
-        axes = list(record["axes"])
+        axes = list(parse_sweep(record).swept)
         is_same = record.get("study") == grid.study_name and record.get("fixed") == _fixed(grid, axes)
         if is_same and set(grid.swept) <= set(axes) <= set(grid.values):
             found.append((path, record))

@@ -9,10 +9,12 @@ from typing import Any
 from attnlab.config.compose import Composed
 from attnlab.errors import UserError
 from attnlab.job.job import Job
+from attnlab.job.plan import Planner
 from attnlab.runs.composer import Composer
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.sweeps.cells import cell_name, compose_cell
 from attnlab.sweeps.grid import Cell, Grid
+from attnlab.sweeps.ladder import Rungs, ladder_of
 from attnlab.sweeps.matching import match
 from attnlab.sweeps.plan import PlannedRow, SweepPlan, baseline_of
 from attnlab.sweeps.tuning import check_tuned_key, plan_trials
@@ -25,20 +27,25 @@ log = logging.getLogger("attnlab")
 RowJobs = dict[PlannedRow, Job]  # a job of each row, before any matching or tuning
 
 
-def plan_sweep(grid: Grid, cells: list[tuple[Cell, Job]], composer: Composer) -> tuple[SweepPlan, int]:
+def plan_sweep(
+    grid: Grid, cells: list[tuple[Cell, Job]], composer: Composer, planner: Planner
+) -> tuple[SweepPlan, int]:
     """Also returns the number of rows that are left out, because sweep.match cannot match them."""
     options = grid.options
     rows = _rows(grid, cells)
-    planned = len(rows)
+    ladder = ladder_of(grid)
     compared = _compared(grid, rows)
     _check(grid, rows, compared)
+    if ladder:
+        rows = Rungs(grid, ladder, partial(compose_row, composer, grid), planner).of(list(rows), compared)
+    planned = len(rows)
     metric = sweep_metric(grid, rows, compared)
     if options.match:
         rows = _matched(grid, rows, compared, composer)
     if options.tune:
         rows = _tuned(grid, rows, composer)
     auto_seeds = tuple(range(options.max_seeds)) if grid.is_auto else ()
-    plan = SweepPlan(tuple(rows), compared, auto_seeds, options.tune, metric, options.margin)
+    plan = SweepPlan(tuple(rows), compared, auto_seeds, options.tune, metric, options.margin, ladder)
     return plan, planned - len(rows)
 
 
@@ -66,7 +73,7 @@ def _compared(grid: Grid, rows: RowJobs) -> dict[str, Any]:
     """The key that is compared, with the baseline's value. It must be known before any run has a score."""
     values = {key: [row.labels[key] for row in rows] for key in grid.swept}
     varying = [key for key in grid.swept if any(value != values[key][0] for value in values[key])]
-    comparable = [key for key in varying if not _changes_the_test(key, rows)]
+    comparable = [key for key in varying if key != grid.options.ladder and not _changes_the_test(key, rows)]
     comparable.sort(key=lambda key: key != "variant")  # a study's variants are compared within its grid
     for key in comparable:
         if key in grid.baseline and grid.baseline[key] in values[key]:
@@ -93,6 +100,12 @@ def _has_a_pair(rows: RowJobs, compared: dict[str, Any]) -> bool:
 
 def _check(grid: Grid, rows: RowJobs, compared: dict[str, Any]) -> None:
     options = grid.options
+    if options.ladder and not _has_a_pair(rows, compared):
+        raise UserError(
+            f"The values of {options.ladder} are the ladder's rungs, so they are not compared with each other. "
+            "A ladder also needs a baseline and a different row with the same test set. Give another key several "
+            "values, as in model.pe=sin,rope."
+        )
     if (grid.is_auto or options.match) and not _has_a_pair(rows, compared):
         raise UserError(
             f"{'seed=auto' if grid.is_auto else 'sweep.match'} needs a baseline and at least one different row "
@@ -123,7 +136,7 @@ def _matched(grid: Grid, rows: RowJobs, compared: dict[str, Any], composer: Comp
     for row, job in rows.items():
         baseline = baseline_of(row, list(rows), compared) or row
         found = match(kind, job, rows[baseline], partial(compose_row, composer, grid, row), grid.swept)
-        name = cell_name(row.labels, grid.swept)
+        name = cell_name(row.labels, tuple(row.labels))
         sizes = f"{found.size:,} {unit} against {found.target:,}"
         if not found.is_close:
             refusals.append(f"No width brings {name} within 2% of the baseline's size: it has {sizes}.")
@@ -157,5 +170,5 @@ def _tuned(grid: Grid, rows: RowJobs, composer: Composer) -> RowJobs:
         reason = next(iter(reasons.values()))
         raise UserError(f"sweep.tune={key} cannot tune any row: {reason}. Tune another key, or change that setting.")
     for row, reason in reasons.items():
-        log.info(f"{key} is not tuned for {cell_name(row.labels, grid.swept)}: {reason}.")
+        log.info(f"{key} is not tuned for {cell_name(row.labels, tuple(row.labels))}: {reason}.")
     return tuned

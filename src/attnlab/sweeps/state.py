@@ -11,9 +11,9 @@ from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run
 from attnlab.runs.stored_run import StoredRun, parse_run
 from attnlab.sweeps.cells import cell_name
-from attnlab.sweeps.grid import Cell, Grid
+from attnlab.sweeps.grid import MOST_CELLS, Cell, Grid
 from attnlab.sweeps.next_runs import next_runs
-from attnlab.sweeps.plan import Request, SweepPlan
+from attnlab.sweeps.plan import PlannedRow, Request, SweepPlan
 from attnlab.sweeps.rows import compose_row
 
 
@@ -49,18 +49,20 @@ class SweepState:
             for request in sorted(new, key=self._rank):
                 self.jobs[request] = self._job(request)
 
+    def planned_job(self, row: PlannedRow, more: Cell) -> Job:
+        """The row's job with some more keys."""
+        job = self._planned.get(repr(row.values | more))
+        return job or self.planner.plan(compose_row(self.composer, self.grid, row, more))
+
     def _job(self, request: Request) -> Job:
         row = request.row
         tuned = {} if request.tuned_value is None else {str(self.plan.tuned_key): request.tuned_value}
-        more = tuned | {"seed": request.seed}
-        job = self._planned.get(repr(row.values | more))
-        if job is None:
-            job = self.planner.plan(compose_row(self.composer, self.grid, row, more))
+        job = self.planned_job(row, tuned | {"seed": request.seed})
         if job.folder in self._by_folder:
             return self._by_folder[job.folder]
 
         ending = "(tuning)" if request.is_trial else f"seed={request.seed}"
-        name = f"{cell_name(row.labels | tuned, (*self.grid.swept, *tuned))} {ending}".strip()
+        name = f"{cell_name(row.labels | tuned, (*row.labels, *tuned))} {ending}".strip()
         ready = replace(job, name=name, rank=self._rank(request))
         if not job.config.dry_run:
             ready = clear_the_way(ready)
@@ -70,10 +72,12 @@ class SweepState:
         return ready
 
     def _rank(self, request: Request) -> int:
-        """Tuning comes first, because seeds wait for it. Then seed by seed, so that a stop halfway has every row."""
+        """Lower rungs come first. Then tuning, because seeds wait for it. Then seed by seed, so that a stop halfway
+        has every row."""
+        first = request.row.rung * 2 * MOST_CELLS  # no rung has so many seeds
         if request.is_trial:
-            return -1
-        return (self.plan.auto_seeds or request.row.seeds).index(request.seed)
+            return first - 1
+        return first + (self.plan.auto_seeds or request.row.seeds).index(request.seed)
 
     def _read(self, job: Job, has_failed: bool) -> None:
         state, record = inspect_run(job.folder)

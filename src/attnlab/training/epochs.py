@@ -1,5 +1,7 @@
 """The batches of each epoch, made of the training examples that have something to predict."""
 
+import math
+
 import numpy as np
 
 from attnlab.data.batching import epoch_batches
@@ -24,6 +26,14 @@ class Epochs:
             batches = epoch_batches(self.lengths, self.config.train, self.config.seed, epoch)
             self.latest = {epoch: [self.examples[batch] for batch in batches]}
         return self.latest[epoch]
+
+    def total_steps(self) -> int:
+        train = self.config.train
+        if train.epochs is None:
+            return train.max_steps or 0
+        if train.batch_tokens and not train.bucketing:  # only then do the epochs differ in their number of batches
+            return sum(math.ceil(len(self.batches(epoch)) / train.accumulate) for epoch in range(train.epochs))
+        return train.epochs * math.ceil(len(self.batches(0)) / train.accumulate)
 
 
 def useful_examples(task: Task, split: Split, lengths: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,9 @@ class Trainer:
         self.device = self.model.device
         self.selection = config.selection
         self.parameters = list(self.model.parameters())
-        self.batches = Epochs(self.task, self.splits["train"]).batches
+        epochs = Epochs(self.task, self.splits["train"])
+        self.batches = epochs.batches
+        self.total_steps = epochs.total_steps()
 
         peak = peak_rate(config.optimizer, config.model.d_model)
         self.optimizers, self.rate_factors = build_optimizers(self.model, config.optimizer, peak)
@@ -267,15 +268,6 @@ class Trainer:
         state.auxiliary_loss = None
 
     # Where the run stands
-
-    @cached_property
-    def total_steps(self) -> int:
-        train = self.config.train
-        if train.epochs is None:
-            return train.max_steps or 0
-        if train.batch_tokens and not train.bucketing:  # only then do the epochs differ in their number of batches
-            return sum(math.ceil(len(self.batches(epoch)) / train.accumulate) for epoch in range(train.epochs))
-        return train.epochs * math.ceil(len(self.batches(0)) / train.accumulate)
 
     @property
     def epochs_done(self) -> float:

@@ -10,7 +10,9 @@ from attnlab.analysis.compare.equal_loss import EqualLoss, time_to_equal_loss
 from attnlab.config.build import show
 from attnlab.runs.stored_run import Labels, StoredRun
 from attnlab.runs.stored_sweep import Match, StoredSweep
+from attnlab.verdicts.ladder import Climb
 from attnlab.verdicts.scales import Scale, scale_of
+from attnlab.verdicts.speedup import SpeedUp
 from attnlab.verdicts.stats import Summary
 from attnlab.verdicts.tuning import Search
 from attnlab.verdicts.verdict import Verdict
@@ -41,6 +43,13 @@ class Row:
     trials: dict[float, StoredRun] = field(default_factory=dict)  # by the value tried
     tuned_by: str = ""  # a metric
     match: Match | None = None
+
+    # With sweep.ladder
+    rung: int = 0  # 0 on the top rung, and -1 on the rung below
+    given: Labels = field(default_factory=dict)  # the keys that the ladder has set
+    speedup: SpeedUp | None = None
+    time_speedup: SpeedUp | None = None
+    climb: Climb | None = None  # on a variant's highest rung
 
     @property
     def verdict(self) -> str:
@@ -132,6 +141,11 @@ class ComparedRows:
         return str(self.sweep.record.get("question") or "") if self.sweep and self.kind == "sweep" else ""
 
     @property
+    def ladder(self) -> str | None:
+        """The column that tells a ladder's rungs apart."""
+        return self.sweep.ladder.key if self.sweep and self.sweep.ladder and self.kind == "sweep" else None
+
+    @property
     def within(self) -> list[str]:
         """The columns in which a row and its baseline agree."""
         return [key for key in self.columns if key not in (self.compared, self.chosen)]
@@ -180,7 +194,7 @@ class ComparedRows:
     @cached_property
     def equal_loss(self) -> EqualLoss | None:
         runs = [run for row in self.rows for run in self._timed(row)]
-        return None if self.kind == "leaderboard" else time_to_equal_loss(runs)
+        return None if self.kind == "leaderboard" or self.ladder else time_to_equal_loss(runs)
 
     def figure(self, row: Row, name: str) -> float | None:
         """A row's mean."""

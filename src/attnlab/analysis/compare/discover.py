@@ -70,6 +70,7 @@ def of_one_sweep(folder: Path) -> list[ComparedRows]:
 
 def _best_over(comparisons: list[ComparedRows], key: str) -> list[ComparedRows]:
     varied = [table for table in comparisons if key in table.columns and len(table.columns) > 1]
+    varied = [table for table in varied if table.ladder != key]  # the best rung would always be the top one
     if not varied:
         raise UserError(
             f"--best-over {key} needs a comparison that varies this key and another, "

@@ -5,13 +5,14 @@ from typing import Any
 
 from attnlab.analysis.compare.bootstrap import add_test_set_noise
 from attnlab.analysis.compare.comparison import ComparedRows, Row
+from attnlab.analysis.compare.ladders import with_speedups
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.records.filters import matches
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.verdicts.listed import judge_listed
 from attnlab.verdicts.rounds import judge_in_rounds
 from attnlab.verdicts.samples import sample_of
-from attnlab.verdicts.verdict import Sample
+from attnlab.verdicts.verdict import Sample, Verdict
 
 Label = tuple[str, Any]  # a column and one of its values
 
@@ -56,13 +57,9 @@ def with_baseline(comparison: ComparedRows, typed: str | None) -> ComparedRows:
 def judged(comparison: ComparedRows) -> ComparedRows:
     """Each row with its verdict against the baseline of its stratum."""
     baselines = _baselines(comparison)
-    samples = {row: _sample(row, comparison.metric) for row in comparison.rows}
-    if comparison.max_seeds:
-        seeds = range(comparison.max_seeds)
-        verdicts = judge_in_rounds(samples, baselines, comparison.scale, seeds, _hidden_rows(comparison))
-    else:
-        added = {row: _added_seeds(comparison, row) for row in comparison.rows}
-        verdicts = judge_listed(samples, baselines, comparison.scale, added)
+    verdicts: dict[Row, Verdict] = {}
+    for rung in grouped(comparison.rows, lambda row: row.rung):
+        verdicts |= _verdicts(comparison, rung, baselines)
 
     rows: dict[Row | None, Row] = {}
     for row in sorted(comparison.rows, key=lambda row: baselines.get(row) is not row):  # the baselines come first
@@ -70,8 +67,19 @@ def judged(comparison: ComparedRows) -> ComparedRows:
         # A table has the seeds that its rounds asked for, but it never hides one that diverged.
         runs = [run for run in row.runs if not verdict.seeds or run.seed in verdict.seeds or run.status == "diverged"]
         rows[row] = replace(row, runs=runs, judgement=verdict, baseline=rows.get(baselines.get(row)))
-    in_order = [rows[row] for row in comparison.rows]
+    in_order = with_speedups(comparison, baselines, {row: rows[row] for row in comparison.rows})
     return replace(comparison, rows=add_test_set_noise(in_order, comparison.metric))
+
+
+def _verdicts(comparison: ComparedRows, rows: list[Row], every_baseline: dict[Row, Row | None]) -> dict[Row, Verdict]:
+    """Of the rows of one rung. A comparison that is no ladder has only one."""
+    samples = {row: _sample(row, comparison.metric) for row in rows}
+    baselines = {row: every_baseline[row] for row in rows if row in every_baseline}
+    if comparison.max_seeds:
+        seeds = range(comparison.max_seeds)
+        return judge_in_rounds(samples, baselines, comparison.scale, seeds, _hidden_rows(comparison, rows[0].rung))
+    added = {row: _added_seeds(comparison, row) for row in rows}
+    return judge_listed(samples, baselines, comparison.scale, added)
 
 
 def _candidates(comparison: ComparedRows) -> list[Label]:
@@ -97,7 +105,8 @@ def _comparable_columns(comparison: ComparedRows) -> list[str]:
 
     varying = [key for key in comparison.columns if len({row.labels[key] for row in comparison.rows}) > 1]
     return sorted(
-        (key for key in varying if key != comparison.chosen), key=lambda key: (never_alike(key), key != "variant")
+        (key for key in varying if key not in (comparison.chosen, comparison.ladder)),
+        key=lambda key: (never_alike(key), key != "variant"),
     )
 
 
@@ -115,9 +124,10 @@ def _sample(row: Row, metric: str) -> Sample:
     return sample_of(row.runs, metric, tuning_failed=bool(row.search and row.search.state == "failed"))
 
 
-def _hidden_rows(comparison: ComparedRows) -> int:
+def _hidden_rows(comparison: ComparedRows, rung: int) -> int:
     """Rows that --where or --best-over leave out count in Holm's adjustment, or hiding them would give verdicts."""
-    return len(comparison.discarded) + (comparison.sweep.hidden_rows if comparison.sweep else 0)
+    discarded = sum(row.rung == rung for row in comparison.discarded)
+    return discarded + (comparison.sweep.hidden_on(rung) if comparison.sweep else 0)
 
 
 def _added_seeds(comparison: ComparedRows, row: Row) -> set[int]:

@@ -35,7 +35,7 @@ def sweep_command(overrides: list[str], seeds: list[int] | None) -> str:
 
 def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     """The arguments of the smallest grid that has these rows. An adaptive sweep's rows all belong to its method."""
-    values = sweep.axes if sweep.is_adaptive else _values(sweep, rows)
+    values = sweep.swept if sweep.is_adaptive else _values(sweep, rows)
     typed = {argument.partition("=")[0]: argument for argument in sweep.overrides}
     own = study_grid(sweep.overrides) if "study" in typed else {}
     axes = {
@@ -52,7 +52,7 @@ def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
         key = lost.partition("=")[0]
         if len({run.config.get(key) for _, run in cells if run.uses(key)}) <= 1:
             overrides.append(lost)
-    is_part = cells and values != sweep.axes
+    is_part = cells and values != sweep.swept
     return without(overrides, *set.intersection(*(idle_keys(*cell) for cell in cells))) if is_part else overrides
 
 
@@ -108,5 +108,5 @@ def _values(sweep: StoredSweep, rows: list[Row]) -> dict[str, list[object]]:
 
 
 def _cell(sweep: StoredSweep, row: Row) -> list[str]:
-    own = {key: row.labels[key] for key in sweep.axes} | row.adjusted
+    own = {key: row.labels[key] for key in sweep.swept} | row.given | row.adjusted
     return [*without(sweep.overrides, *own), *(f"{key}={written(value)}" for key, value in own.items())]

@@ -204,6 +204,8 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
             "failed": row.counts["failed"],
             "unfinished": row.counts.total() - row.n - row.counts["diverged"] - row.counts["failed"],
         }
+        if comparison.ladder:
+            line |= _ladder_columns(row)
         if any(other.judgement.relative for other in comparison.rows):
             relative = row.judgement.relative
             shares = (relative.value, *(relative.interval or ())) if relative else ()
@@ -218,6 +220,16 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
             line |= dict(zip(headers, _against_published(comparison, row, name), strict=True))
         lines.append(line)
     return lines
+
+
+def _ladder_columns(row: Row) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for name, speedup in (("speedup", row.speedup), ("time_speedup", row.time_speedup)):
+        columns[name] = speedup and speedup.value
+        columns[f"{name}_low"] = speedup and speedup.low
+        columns[f"{name}_high"] = speedup and speedup.high
+    columns["trend"] = row.climb.trend if row.climb else None
+    return columns | {"train_flops": row.mean("train_flops"), "epochs": row.mean("epochs")}
 
 
 def _against_published(comparison: ComparedRows, row: Row, name: str) -> tuple[float, float | None, float | None]:
