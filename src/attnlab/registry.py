@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from attnlab.source.fingerprint import parse
 from attnlab.source.snapshot import PACKAGE, module_name, sources, use_snapshot
 
 Definition = TypeVar("Definition")
+Value = TypeVar("Value")
 
 # For each key: the class that its parts extend, or the arguments with which they are called.
 KEYS: dict[str, str | tuple[str, ...]] = {
@@ -87,7 +88,7 @@ class Part:
         """The prefix of its options' keys."""
         return "" if self.key == "task" else f"{self.key.partition('.')[0]}."
 
-    @property
+    @cached_property
     def is_builtin(self) -> bool:
         return self.module.startswith("attnlab.")
 
@@ -136,7 +137,7 @@ class _Known:
     users: list[Part] = field(default_factory=list)  # of the active plugins
     imported: dict[str, Part] = field(default_factory=dict)  # registered by an ordinary `import`, or by a script
     is_loading_plugin: bool = False
-    options: dict[str, dict[str, Part]] = field(default_factory=dict)  # kept, as a model may read one in every step
+    derived: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # see `once_per_parts`
 
 
 _known = _Known()
@@ -180,9 +181,23 @@ def declare(**traits: Any) -> Callable[[Definition], Definition]:
     return decorate
 
 
+def once_per_parts(function: Callable[..., Value]) -> Callable[..., Value]:
+    """A cache for what follows from the parts. Every cell of a sweep asks for it, and no caller may change it."""
+
+    @wraps(function)
+    def cached(*arguments: Any) -> Any:
+        _read_builtin()
+        call = (function, *arguments)
+        if call not in _known.derived:
+            _known.derived[call] = function(*arguments)
+        return _known.derived[call]
+
+    return cached
+
+
+@once_per_parts
 def parts(key: str) -> dict[str, Part]:
     """The built-in parts, then the user's."""
-    _read_builtin()
     return _known.builtin[key] | {part.name: part for part in _known.users if part.key == key}
 
 
@@ -197,27 +212,26 @@ def own_part_hint(key: str) -> str:
     return " For a part of your own, add plugins=FILE." if key in KEYS else ""
 
 
+@once_per_parts
 def every_part() -> list[Part]:
     return [part for key in KEYS for part in parts(key).values()]
 
 
+@once_per_parts
 def options(section: str) -> dict[str, Part]:
     """The options under a prefix such as "model.", each with its part."""
-    _read_builtin()
-    if section not in _known.options:
-        owners = [part for part in every_part() if part.section == section]
-        _known.options[section] = {name: part for part in owners for name in part.options}
-    return _known.options[section]
+    return {name: part for part in every_part() if part.section == section for name in part.options}
 
 
 def use(users_parts: Iterable[Part]) -> None:
     """From now on, these are the user's parts that a config can name."""
     _known.users = []
-    _known.options.clear()
+    _known.derived.clear()
     for part in users_parts:
         with _located(part.file, part.line):
             _check_free(part, _known.users)
         _known.users.append(part)
+        _known.derived.clear()
 
 
 def users_parts() -> list[Part]:
@@ -270,14 +284,14 @@ def _without_definition(part: Part) -> Part:
 
 
 def _read_builtin() -> None:
-    if _known.described != sources():
+    if _known.described is not sources():
         _set_builtin(described_parts())
 
 
 def _set_builtin(found: list[Part]) -> None:
     _known.builtin = {key: {part.name: part for part in found if part.key == key} for key in KEYS}
-    _known.described = dict(sources())
-    _known.options.clear()
+    _known.described = sources()
+    _known.derived.clear()
 
 
 def _rivals(part: Part) -> list[Part]:

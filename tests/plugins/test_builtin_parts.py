@@ -9,7 +9,7 @@ import pytest
 from attnlab import registry
 from attnlab.runs.code import Code
 from attnlab.runs.composer import compose_run
-from attnlab.source import counted, description, snapshot
+from attnlab.source import counted, description, remembered, snapshot
 from tiny import ROOT, command
 
 NEW_PART = """
@@ -27,10 +27,13 @@ def edit(monkeypatch):
 
     def append(name, text="EDITED = 1\n"):
         edited = snapshot.sources().get(name, b"") + text.encode()
-        monkeypatch.setitem(snapshot.sources(), name, edited)
-        monkeypatch.setitem(registry._known.described, name, edited)
+        snapshot.use_snapshot(snapshot.sources() | {name: edited})
+        monkeypatch.setattr(registry._known, "described", snapshot.sources())
 
-    return append
+    before = snapshot.sources()
+    monkeypatch.setattr(remembered, "_store", lambda name, text: None)
+    yield append
+    snapshot.use_snapshot(before)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,7 @@ def test_the_description_is_kept_where_it_can_be_written_and_made_again_if_damag
     asked = []
     (tmp_path / "file").touch()
     places = [tmp_path / "file" / "parts.txt", tmp_path / "cache" / "parts.txt"]
-    monkeypatch.setattr(description, "_cache_files", lambda: places)
+    monkeypatch.setattr(remembered, "_cache_files", lambda name: places)
     monkeypatch.setattr(description, "_ask_new_process", lambda: asked.append(1) or b"K\x07.".hex())  # a pickled 7
     assert [description.described_parts(), description.described_parts(), len(asked)] == [7, 7, 1]
     places[1].write_bytes(places[1].read_bytes()[:-2])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -184,6 +185,13 @@ def own_conf() -> str | None:
     """The folder conf/ in the working directory, if it has the user's own config files."""
     has_groups = any((OWN_CONF / group).is_dir() for group in GROUPS)
     return str(OWN_CONF) if has_groups and not OWN_CONF.samefile(CONF) else None
+
+
+@cache
+def conf_stamp() -> int:
+    """Changes when a config file is edited. A command clears the cache when it begins, and so looks only once."""
+    folders = {CONF, Path(own_conf() or CONF).absolute()}
+    return hash(tuple((path, path.stat().st_mtime_ns) for folder in folders for path in folder.rglob("*.yaml")))
 
 
 def loader_for(config_dir: str | None) -> ConfigLoader:

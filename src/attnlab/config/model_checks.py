@@ -25,7 +25,7 @@ def check_model(config: RunConfig) -> None:
 
 def _check_sizes(config: RunConfig) -> None:
     model = config.model
-    has_heads = HEADS.holds(config) or "model.heads" in keys_read_by_users(config)
+    has_heads = HEADS.holds(config) or "model.heads" in keys_read_by_users(config.plugin_parts)
     if has_heads and model.d_model % model.heads and not (model.d_k and model.d_v):
         raise UserError(
             f"model.heads={model.heads} does not divide model.d_model={model.d_model}. "

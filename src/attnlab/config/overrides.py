@@ -11,6 +11,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
+from attnlab import registry
 from attnlab.config.build import show
 from attnlab.config.names import Name, escaped, is_column_number, name_keys, unescaped
 from attnlab.config.ranges import with_exact_ranges
@@ -28,6 +29,7 @@ LIST = re.compile(rf"null|\[((?:{QUOTED}|.)*?)\](?=\s*(?:,\s*(?:\[|null)|$))")  
 FUNCTION = re.compile(r"(choice|sort|shuffle|range)\((.*)\)")  # those of Hydra that sweep
 
 
+@registry.once_per_parts
 def config_keys() -> list[str]:
     """With the options of the plugins that are loaded."""
     return [declared.key for declared in declared_settings(RunConfig)] + ["variant"]

@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from attnlab.config.model import ModelConfig
-from attnlab.config.schema import RunConfig
+from attnlab.registry import Part
 from attnlab.source.config_reads import ANYTHING
 
 DERIVED = {  # a property of the config -> the keys that it is made from
@@ -25,9 +25,9 @@ MODULES = ("model.architecture", "model.stack", "model.block", "model.switch", "
 NEED_THE_BUILT_IN_MODEL = ("mup_width", "stack", "block", "encoder_layers", "decoder_layers", "pooling")
 
 
-def keys_read_by_users(config: RunConfig) -> set[str]:
+def keys_read_by_users(own_parts: list[Part]) -> set[str]:
     names: set[str] = set()
-    for part in config.plugin_parts:
+    for part in own_parts:
         names |= part.reads
         if ANYTHING in part.reads and part.key in MODULES:
             names.update(PLAIN_KEYS)

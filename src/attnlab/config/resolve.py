@@ -51,10 +51,11 @@ def without_idle_keys(config: RunConfig) -> tuple[RunConfig, dict[str, str]]:
     reasons: dict[str, str] = {}
     declared = declared_settings(RunConfig)
     while True:  # a key that goes back to its default can make another one idle
-        settled = reasons.keys() | keys_read_by_users(config)
+        own_parts = config.plugin_parts
+        settled = reasons.keys() | keys_read_by_users(own_parts)
         still_open = [each for each in declared if each.key not in settled]
         conditions = {each.rule.when for each in still_open if each.rule.when}
-        failed = {when: _reason(when, config) for when in conditions if not when.holds(config)}
+        failed = {when: _reason(when, own_parts) for when in conditions if not when.holds(config)}
         idle = [(each, failed[each.rule.when]) for each in still_open if each.rule.when in failed]
         reasons |= {each.key: reason for each, reason in idle}
         resets = {each.key: each.default for each, _ in idle if attrgetter(each.key)(config) != each.default}
@@ -63,8 +64,8 @@ def without_idle_keys(config: RunConfig) -> tuple[RunConfig, dict[str, str]]:
         config = changed(config, resets)
 
 
-def _reason(when: When, config: RunConfig) -> str:
-    own = [str(part) for part in config.plugin_parts if part.key in MODULES]
+def _reason(when: When, own_parts: list[Part]) -> str:
+    own = [str(part) for part in own_parts if part.key in MODULES]
     if own:
         return f"it applies only to {when.text}, and {' and '.join(own)} does not read it"
     return f"it applies only to {when.text}"

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from functools import cache
 from operator import attrgetter
 from types import GenericAlias
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from attnlab import registry
 from attnlab.registry import Part
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class When:
     """A condition on the whole run, and its wording in messages."""
 
@@ -61,6 +61,7 @@ def setting(default: Any, help: str, **rule: Any) -> Any:
 def for_parts(key: str, fits: Callable[[Part], Any]) -> When:
     """Holds where the run uses a fitting part for this key."""
 
+    @registry.once_per_parts
     def wording() -> str:
         return f"{key}={' or '.join(name for name, part in registry.parts(key).items() if fits(part))}"
 
@@ -109,6 +110,7 @@ class Declared:
     rule: Rule
 
 
+@registry.once_per_parts
 def declared_settings(section: type, prefix: str = "") -> list[Declared]:
     """Every key of a config dataclass and of its sections, with the options of the parts that are registered now."""
     own, inner = _declared_fields(section, prefix)
@@ -138,8 +140,7 @@ def declared_option(name: str, owner: Part, prefix: str) -> Declared:
     return Declared(prefix + name, hint, default, Rule(option.help or f"An option of {owner}", when=when, **bounds))
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     key: str
     value: Any
     default: Any

@@ -33,15 +33,19 @@ class Planner:
     flags: list[str] = field(default_factory=list)
     remote_device: str | None = None  # what `device=auto` means on a cluster; None: the runs train here
     _began: str = field(default_factory=now)
+    _has_looked_for_patches: bool = False
+    _memory: int = field(default_factory=total_memory)
     _faults: dict[tuple[str, str], UserError | None] = field(default_factory=dict)
     _said: set[str] = field(default_factory=set)
     _corpora: dict[Any, Corpus | UserError] = field(default_factory=dict)
 
     def plan(self, composed: Composed) -> Job:
         activate(composed.plugins)
-        refuse_other_patches()
+        if composed.plugins or not self._has_looked_for_patches:  # only a plugin could patch between two cells
+            refuse_other_patches()
+            self._has_looked_for_patches = True
         config = self._on_device(composed.config)
-        check_size(config, total_memory() if config.device == "cpu" and not self.remote_device else None)
+        check_size(config, self._memory if config.device == "cpu" and not self.remote_device else None)
         corpus = self._corpus(config, composed)
         models = _stored_models(config, corpus)
         if models:

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import PackageNotFoundError, files
 from typing import Any
 
@@ -21,7 +21,7 @@ from attnlab.runs.plugins import Plugin, active_imports, counting, fingerprints
 from attnlab.runs.records import CODE, PATCH
 from attnlab.source.counted import core_files, part_files
 from attnlab.source.reads import changed_reads, described
-from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import, sources
+from attnlab.source.snapshot import PACKAGE, code_files, edited_since_import, once_per_snapshot, sources
 from attnlab.source.user_code import quoted_words
 
 DIGITS = 6
@@ -44,15 +44,14 @@ class Code:
         # A plugin can also build a part by its name, in a config of its own.
         words = {word for file in users_files for word in quoted_words(file)}
         used += [part for part in registry.every_part() if part.name in words]
-        builtin = [part.file.relative_to(PACKAGE).as_posix() for part in used if part.is_builtin]
-        parts = part_files(builtin, users_files)
-        return cls(core_files(), parts, plugins, _patch(tuple(sources().items())))
+        builtin = tuple(_file_of(part) for part in used if part.is_builtin)
+        return cls(core_files(), part_files(builtin, tuple(users_files)), plugins, _patch())
 
     @property
     def files(self) -> dict[str, str]:
         return self.core | self.parts
 
-    @property
+    @cached_property
     def version(self) -> str:
         """The end of the run's id."""
         return digest([self._shared_version, self._parts_version], DIGITS)
@@ -135,6 +134,11 @@ def _used_parts(config: RunConfig) -> list[Part]:
     return used + [part for name, part in registry.parts("metric").items() if part.is_builtin and name in reported]
 
 
+@cache
+def _file_of(part: Part) -> str:
+    return part.file.relative_to(PACKAGE).as_posix()
+
+
 def _version(plugin: Plugin) -> str:
     return digest([fingerprints([plugin]), plugin.read_at_import])
 
@@ -148,11 +152,11 @@ def git(*arguments: str) -> str | None:
     return None
 
 
-@lru_cache(maxsize=1)
-def _patch(snapshot: tuple[tuple[str, bytes], ...]) -> str:
+@once_per_snapshot
+def _patch() -> str:
     """Against the checkout's commit. A file whose original is not at hand is written whole, as a new file."""
     lines: list[str] = []
-    for name, content in snapshot:
+    for name, content in sources().items():
         if _is_original(name, content):
             continue
         before = git("show", f"HEAD:./{name}") if name in _committed() else None

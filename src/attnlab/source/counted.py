@@ -1,9 +1,8 @@
 """Which of attnlab's own files count in a run's id."""
 
-from collections.abc import Iterable
 from functools import cache
 
-from attnlab.source.snapshot import PACKAGE, code_files, is_in, module_name, sources
+from attnlab.source.snapshot import PACKAGE, code_files, is_in, module_name, once_per_snapshot, sources
 from attnlab.source.user_code import SourceFile, imported_names
 
 MAKING_TEXT = (  # the text is hashed itself
@@ -17,14 +16,16 @@ def counts_always(name: str) -> bool:
     return not is_in(name, ("parts", *MAKING_TEXT, *ONLY_LOOKING))
 
 
+@once_per_snapshot
 def core_files() -> dict[str, str]:
     """The fingerprints of the files that count in every run."""
     core = {name: value for name, value in code_files().items() if counts_always(name)}
     importing = [_own_file(name) for name in core if b"parts" in sources()[name]]
-    return core | part_files([], importing)
+    return core | part_files((), tuple(importing))
 
 
-def part_files(used: Iterable[str], importing: Iterable[SourceFile]) -> dict[str, str]:
+@once_per_snapshot
+def part_files(used: tuple[str, ...], importing: tuple[SourceFile, ...]) -> dict[str, str]:
     """Of parts/, the files that are `used` or that `importing` import, with the helper files that those import."""
     imported = [name for file in importing for name in _imported_files(file)]
     names = [name for name in (*used, *imported) if is_in(name, ("parts",))]

@@ -4,20 +4,16 @@ Help, checks, planning and analysis need these facts of every built-in part, and
 So another process imports them, once for each version of the source, and the answer is kept in a file.
 """
 
-import hashlib
 import inspect
-import os
 import pickle
 import subprocess
 import sys
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from attnlab.errors import UserError
-from attnlab.files import digest
+from attnlab.source.remembered import remembered
 from attnlab.source.snapshot import PACKAGE, sources
 
 DESCRIBING_FILES = ("registry.py", "source/description.py")
@@ -49,15 +45,8 @@ def describe(definition: Any) -> Description:
 
 def described_parts() -> Any:
     """What `registry.describe_builtin` finds in this command's snapshot of the source."""
-    version = _source_version()
-    for path in _cache_files():
-        with suppress(OSError, ValueError):  # a missing or damaged file is made again
-            seal, text = path.read_text(encoding="ascii").split()
-            if seal == digest([version, text]):
-                return pickle.loads(bytes.fromhex(text))
-    text = _ask_new_process()
-    _store(f"{digest([version, text])} {text}")
-    return pickle.loads(bytes.fromhex(text))
+    contents = sources() | {name: (PACKAGE / name).read_bytes() for name in DESCRIBING_FILES}
+    return pickle.loads(bytes.fromhex(remembered("parts", contents, _ask_new_process)))
 
 
 def _is_method(value: Any) -> bool:
@@ -70,28 +59,6 @@ def _is_plain(value: Any) -> bool:
     if type(value) in (tuple, list):
         return all(map(_is_plain, value))
     return value is None or type(value) in (bool, int, float, str)
-
-
-def _source_version() -> str:
-    contents = sources() | {name: (PACKAGE / name).read_bytes() for name in DESCRIBING_FILES}
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    return digest([str(PACKAGE), checksums])
-
-
-def _cache_files() -> list[Path]:
-    """Beside Python's own bytecode, and trusted as that is. The second is for a read-only installation."""
-    users_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [PACKAGE / "__pycache__" / "parts.txt", Path(users_cache, "attnlab", f"parts-{digest(str(PACKAGE))}.txt")]
-
-
-def _store(text: str) -> None:
-    for path in _cache_files():
-        partial = path.with_suffix(f".{os.urandom(4).hex()}")  # other processes may be writing the same file
-        with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_text(text, encoding="utf-8")
-            partial.replace(path)
-            return
 
 
 def _ask_new_process() -> str:

@@ -1,14 +1,18 @@
 """One copy of attnlab's source per command. Modules are imported from it, so a later edit cannot mix with it."""
 
+import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import TypeVar
 
 from attnlab.errors import UserError
 from attnlab.source import rebinding
 from attnlab.source.fingerprint import fingerprint
+from attnlab.source.remembered import remembered
 
 PACKAGE = Path(__file__).resolve().parent.parent
 # The code that decides results. The config files count because they hold the defaults, which run ids leave out.
@@ -16,21 +20,41 @@ DECIDING = (
     *("data", "metrics", "model", "kernels", "decoding", "tasks", "training", "parts"),
     *("config/model.py", "config/data.py", "config/schema.py"),
 )
+FINGERPRINTING = {name: (PACKAGE / name).read_bytes() for name in ("source/fingerprint.py", "files.py")}
+
+Value = TypeVar("Value")
 
 _sources: dict[str, bytes] = {}
 _imported: dict[str, bytes] = {}
+_forgetters: list[Callable[[], None]] = []
 
 
 def sources() -> dict[str, bytes]:
     """The content of each deciding file, by a name such as "model/attention.py"."""
     if not _sources:
-        _sources.update(_read())
+        use_snapshot(_read())
     return _sources
 
 
+def once_per_snapshot(function: Callable[..., Value]) -> Callable[..., Value]:
+    """A cache for what follows from the source. Every cell of a sweep asks for it, and no caller may change it."""
+    cached = cache(function)
+    _forgetters.append(cached.cache_clear)
+    return cached
+
+
+@once_per_snapshot
 def code_files(parts: tuple[str, ...] = DECIDING) -> dict[str, str]:
     """The fingerprint of each file in these folders, such as {"model/attention.py": "1f0c..."}."""
-    return {name: fingerprint(each, PACKAGE / name) for name, each in sources().items() if is_in(name, parts)}
+    return {name: value for name, value in _fingerprints().items() if is_in(name, parts)}
+
+
+@once_per_snapshot
+def _fingerprints() -> dict[str, str]:
+    def find() -> str:
+        return json.dumps({name: fingerprint(content, PACKAGE / name) for name, content in sources().items()})
+
+    return dict(json.loads(remembered("fingerprints", sources() | FINGERPRINTING, find)))
 
 
 def take_snapshot() -> None:
@@ -40,13 +64,16 @@ def take_snapshot() -> None:
         path = PACKAGE / name
         if content != now.get(name) and fingerprint(content, path) != fingerprint(now.get(name, b""), path):
             raise edited_since_import(path)
-    # An unchanged file keeps its object, so that the registry can compare two snapshots without reading them.
-    use_snapshot({name: _sources[name] if _sources.get(name) == content else content for name, content in now.items()})
+    use_snapshot(now)
 
 
 def use_snapshot(contents: dict[str, bytes]) -> None:
-    _sources.clear()
-    _sources.update(contents)
+    """`sources` gives the same object for as long as the contents are equal."""
+    global _sources
+    if contents != _sources:
+        _sources = contents
+        for forget in _forgetters:
+            forget()
 
 
 def module_name(file: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
+from attnlab.config.compose import conf_stamp
 from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.runs.records import RUN, SWEEP, read_record
@@ -28,6 +29,7 @@ class Collection:
 
 def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection:
     """Each run once, however many copies there are, and each sweep with the cells of all its copies."""
+    conf_stamp.cache_clear()  # in a notebook, a config file can be edited between two calls
     found = Collection()
     sweeps: dict[str, StoredSweep] = {}
     for path in _record_paths([Path(folder).expanduser() for folder in folders]):

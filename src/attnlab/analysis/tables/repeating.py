@@ -1,11 +1,10 @@
 """What has changed since a run was made: the config files that its command reads, and attnlab's code."""
 
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from attnlab.analysis.tables.wording import Message
-from attnlab.config.compose import CONF, Composed, ConfigComposer, own_conf
+from attnlab.config.compose import Composed, ConfigComposer, conf_stamp
 from attnlab.config.overrides import GROUPS, config_keys, written
 from attnlab.config.setting import settings
 from attnlab.errors import UserError
@@ -45,7 +44,7 @@ def study_grid(overrides: list[str]) -> dict[str, list[Any]]:
     """The values that the study in `overrides` sweeps today."""
     try:
         study = (
-            _composer(_stamp())
+            _composer(conf_stamp())
             .files([argument for argument in overrides if argument.startswith("study=")])
             .get("study")
             or {}
@@ -73,7 +72,7 @@ def code_change(runs: list[StoredRun]) -> Message | None:
 
 def _composed(overrides: list[str]) -> Composed | None:
     """None if they need a plugin's part or the user's own config files."""
-    return _compose(tuple(argument for argument in overrides if not argument.startswith("seed=")), _stamp())
+    return _compose(tuple(argument for argument in overrides if not argument.startswith("seed=")), conf_stamp())
 
 
 @lru_cache(maxsize=4096)
@@ -91,9 +90,3 @@ def _compose(overrides: tuple[str, ...], stamp: int) -> Composed | None:
 def _composer(stamp: int) -> ConfigComposer:
     """Reading a run executes no plugin and opens no other model."""
     return ConfigComposer()
-
-
-def _stamp() -> int:
-    """In a notebook, a config file can be edited between two calls."""
-    folders = [CONF, Path(own_conf() or CONF).absolute()]
-    return hash(tuple((path, path.stat().st_mtime_ns) for folder in set(folders) for path in folder.rglob("*.yaml")))
