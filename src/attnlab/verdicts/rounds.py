@@ -52,6 +52,7 @@ def judge_in_rounds(
     scale: Scale,
     seeds: Sequence[int],
     hidden: int = 0,
+    levels: Mapping[int, float] = LEVELS,
 ) -> dict[Key, Verdict]:
     """A verdict for every row of one table, with the seeds that it needs.
 
@@ -64,12 +65,13 @@ def judge_in_rounds(
         return tuple(samples[side].runs[:1] or side for side in (row, pairs[row]))
 
     tests = {identity(row): (samples[row], samples[baseline]) for row, baseline in pairs.items()}
-    standings = dict(zip(tests, _replay(list(tests.values()), scale, seeds, hidden), strict=True))
+    standings = dict(zip(tests, _replay(list(tests.values()), scale, seeds, hidden, levels), strict=True))
 
     first_round = tuple(seeds[:ENOUGH_SEEDS])
     verdicts = {row: Verdict(why_untested(row, samples, baselines), seeds=first_round) for row in samples}
     for row, baseline in pairs.items():
-        verdicts[row] = _verdict(standings[identity(row)], samples[row], samples[baseline], scale, seeds)
+        standing = standings[identity(row)]
+        verdicts[row] = _verdict(standing, samples[row], samples[baseline], scale, seeds, levels[standing.end])
         longest = max(verdicts[row].seeds, verdicts[baseline].seeds, key=len)
         verdicts[baseline] = replace(verdicts[baseline], seeds=longest)
     return {
@@ -78,7 +80,9 @@ def judge_in_rounds(
     }
 
 
-def _replay(pairs: list[tuple[Sample, Sample]], scale: Scale, seeds: Sequence[int], hidden: int) -> list[_Standing]:
+def _replay(
+    pairs: list[tuple[Sample, Sample]], scale: Scale, seeds: Sequence[int], hidden: int, levels: Mapping[int, float]
+) -> list[_Standing]:
     standings = [_Standing("open", 0)] * len(pairs) + [_Standing("done", 0)] * hidden
     for end in round_ends(len(seeds)):
         tests: dict[int, Paired] = {}
@@ -95,7 +99,7 @@ def _replay(pairs: list[tuple[Sample, Sample]], scale: Scale, seeds: Sequence[in
         # agree, the other rows need not wait for it.
         at_most = holm(_p_values(standings, tests, unknown=1.0))
         at_least = holm(_p_values(standings, tests, unknown=0.0))
-        margin, level = scale.margin_for_test, LEVELS[end]
+        margin, level = scale.margin_for_test, levels[end]
         for index, test in tests.items():
             if margin is not None and test.p_inside(margin) < level:
                 standings[index] = _Standing("done", end, "equivalent", at_most[index])
@@ -135,8 +139,10 @@ def _p_values(standings: list[_Standing], tests: dict[int, Paired], unknown: flo
     return p_values
 
 
-def _verdict(standing: _Standing, ours: Sample, theirs: Sample, scale: Scale, seeds: Sequence[int]) -> Verdict:
-    used, level = tuple(seeds[: standing.end]), LEVELS[standing.end]
+def _verdict(
+    standing: _Standing, ours: Sample, theirs: Sample, scale: Scale, seeds: Sequence[int], level: float
+) -> Verdict:
+    used = tuple(seeds[: standing.end])
     differences = paired_differences(ours.only(used), theirs, scale)
     word = standing.word or ("unclear" if len(differences) >= ENOUGH_SEEDS else "too few seeds")
     difference = relative = None

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from attnlab.runs.records import Record
 from attnlab.runs.stored_run import StoredRun
 from attnlab.verdicts.scales import MARGINS, SHARES, chance
-from attnlab.verdicts.verdict import Sample, Score
+from attnlab.verdicts.verdict import Key, Sample, Score
 
 
 def sample_of(runs: Sequence[StoredRun], metric: str, tuning_failed: bool = False) -> Sample:
@@ -26,15 +26,15 @@ def sample_of(runs: Sequence[StoredRun], metric: str, tuning_failed: bool = Fals
     )
 
 
-def losses_of(trials: Mapping[float, StoredRun], metric: str) -> dict[float, Score]:
-    """What the tuning search takes: the validation score of each value whose run has ended. Lower is better."""
-    losses: dict[float, Score] = {}
-    for value, run in trials.items():
+def losses_of(trials: Mapping[Key, StoredRun], metric: str) -> dict[Key, Score]:
+    """What the tuning search takes: the validation score of each trial whose run has ended. Lower is better."""
+    losses: dict[Key, Score] = {}
+    for trial, run in trials.items():
         score = _score(run, "validation", metric)
         if isinstance(score, str):
-            losses[value] = score
+            losses[trial] = score
         elif score is not None:
-            losses[value] = score if run.direction(metric) == "lower" else -score
+            losses[trial] = score if run.direction(metric) == "lower" else -score
     return losses
 
 
