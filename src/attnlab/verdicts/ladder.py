@@ -46,6 +46,7 @@ class Climb:
     """What a ladder says about one row. Rungs are numbered from 0, which is the lowest."""
 
     trend: Trend
+    is_complete: bool  # until then, the trend is unclear
     counted: tuple[int, ...]  # the rungs that the curves go through
     obstacle: Obstacle = ""  # why there is no speed-up
     loss: str = ""  # the metric that the curves have
@@ -75,11 +76,12 @@ def climb(rungs: Sequence[Rung], metric: str) -> Climb:
     in_seconds = measured(_seconds) if is_timed and not obstacle else {}
 
     found: Trend = "unclear"
-    if counted and all(rung.is_complete for rung in rungs):
+    is_complete = all(rung.is_complete for rung in rungs)
+    if counted and is_complete:
         top = len(rungs) - 1
         verdicts = [rung.verdict for number, rung in enumerate(rungs) if rung.verdict in SOUND or number == top]
         found = trend(verdicts, in_flops.get(counted[0]), in_flops.get(top))
-    return Climb(found, counted, obstacle, loss, seeds, in_flops, in_seconds)
+    return Climb(found, is_complete, counted, obstacle, loss, seeds, in_flops, in_seconds)
 
 
 def loss_metric(runs: Sequence[StoredRun], metric: str) -> str:

@@ -17,6 +17,15 @@ def lines(comparison: ComparedRows) -> list[list[Row]]:
     return grouped(rows, lambda row: tuple(row.labels[key] for key in keys))
 
 
+def top_rung(comparison: ComparedRows) -> ComparedRows:
+    """A ladder's highest rung that has runs, as a plain comparison. Any other comparison stays as it is."""
+    if not comparison.ladder:
+        return comparison
+    top = max((row.rung for row in comparison.rows if row.runs), default=0)
+    rows = [row for row in comparison.rows if row.rung == top]
+    return replace(comparison, rows=rows, discarded=[row for row in comparison.discarded if row.rung == top])
+
+
 def with_speedups(comparison: ComparedRows, baselines: dict[Row, Row | None], judged: dict[Row, Row]) -> list[Row]:
     """`judged` has each row with its verdict. There it may have lost runs that the other rungs can be paired with."""
     rows = dict(judged)

@@ -108,5 +108,6 @@ def _values(sweep: StoredSweep, rows: list[Row]) -> dict[str, list[object]]:
 
 
 def _cell(sweep: StoredSweep, row: Row) -> list[str]:
-    own = {key: row.labels[key] for key in sweep.swept} | row.given | row.adjusted
+    given = next((asked.given for asked in sweep.rows if asked.labels.items() <= row.labels.items()), {})
+    own = {key: row.labels[key] for key in sweep.swept} | given | row.adjusted
     return [*without(sweep.overrides, *own), *(f"{key}={written(value)}" for key, value in own.items())]

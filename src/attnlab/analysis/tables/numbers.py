@@ -1,6 +1,7 @@
 """How numbers are printed. CSV files keep full precision."""
 
 from attnlab.verdicts.scales import Scale
+from attnlab.verdicts.speedup import SpeedUp
 from attnlab.verdicts.stats import Summary
 from attnlab.verdicts.verdict import Verdict
 
@@ -47,6 +48,19 @@ def show_difference(verdict: Verdict, metric: str) -> tuple[str, str, str]:
     if shown.interval is None:
         return text(shown.value), "", ""
     return text(shown.value), text(shown.interval[0]), text(shown.interval[1])
+
+
+def show_factor(factor: float) -> str:
+    return f"{factor:,.2f}" if factor < 10 else f"{factor:,.1f}"
+
+
+def show_speedup(speedup: SpeedUp | None) -> str:
+    if speedup is None:
+        return ""
+    limits = " … ".join(show_factor(limit) for limit in (speedup.low, speedup.high) if limit)
+    if speedup.value is None:
+        return f"> {limits}" if speedup.low else f"< {limits}"
+    return f"{show_factor(speedup.value)} ({limits})" if limits else show_factor(speedup.value)
 
 
 def show_margin(scale: Scale) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from string import Formatter
 from typing import Any
@@ -36,6 +37,10 @@ class Message:
         if "metric" in values:
             values["metric"] = _metric_name(values["metric"], words)
         return _WithPlurals().format(words[self.key], **values).strip()
+
+
+def joined(said: list[Message]) -> Message:
+    return reduce(lambda first, second: Message("finding.and", {"first": first, "second": second}), said)
 
 
 def _metric_name(metric: str, words: Words) -> str:
