@@ -8,8 +8,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 IN_CHECKOUT = not (Path(__file__).parent / "conf").is_dir()
+ANSWER: dict[str, Any] = {}  # what --json prints. A command fills it as it goes, because Hydra passes on no result
 
 
 def invocation(command: str) -> str:

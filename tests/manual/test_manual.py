@@ -35,7 +35,7 @@ def blocks(text, language):
 
 def commands(text):
     """(command, arguments) for each line that starts one of attnlab's commands."""
-    pattern = r"^python (?:src|scripts)/(main|aggregate|report|handin|predict|evaluate|chat|data|doctor)\.py(.*)"
+    pattern = r"^python (?:src|scripts)/(main|aggregate|runs|report|handin|predict|evaluate|chat|data|doctor)\.py(.*)"
     found = re.findall(pattern, "".join(blocks(text, "")), re.M)
     return [(name.replace("main", "train"), shlex.split(rest, comments=True)) for name, rest in found]
 

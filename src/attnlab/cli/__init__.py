@@ -7,12 +7,14 @@ import io
 import sys
 from collections.abc import Callable
 
+from attnlab.cli.json_output import with_json_output
 from attnlab.errors import UserError, is_out_of_memory
-from attnlab.messages import show_messages
+from attnlab.messages import ANSWER, show_messages
 
 COMMANDS = {
     "train": "train one run, or many runs with -m or study=NAME",
     "aggregate": "turn runs into tables, plots and verdicts",
+    "runs": "list, name, remove and restore runs and sweeps, and free disk space",
     "report": "write a LaTeX report, in English or Chinese",
     "handin": "collect and check everything that you hand in for a course",
     "predict": "use a trained model on your own text",
@@ -23,6 +25,7 @@ COMMANDS = {
     "data": "list, show, download or pack corpora",
     "doctor": "check the device, packages, fonts, LaTeX and corpora",
 }
+WITH_JSON = ("train", "aggregate", "evaluate", "runs")
 
 
 def run(command: str, arguments: list[str] | None = None) -> int:
@@ -30,7 +33,14 @@ def run(command: str, arguments: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
-    return guarded(lambda: importlib.import_module(f"attnlab.cli.{command}").main(arguments))
+    ANSWER.clear()
+
+    def program() -> int:
+        return guarded(lambda: importlib.import_module(f"attnlab.cli.{command}").main(arguments))
+
+    if command in WITH_JSON and "--json" in arguments:
+        return with_json_output(program)
+    return program()
 
 
 def with_output_dir(arguments: list[str]) -> list[str]:
@@ -78,6 +88,7 @@ def guarded(program: Callable[[], int]) -> int:
             raise
     except KeyboardInterrupt:
         return 130
+    ANSWER["error"] = message
     print(f"Error: {message}", file=sys.stderr)
     return 1
 

@@ -4,12 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
+from attnlab.cli.options import Parser, add_json_flag
 from attnlab.errors import UserError
-from attnlab.messages import invocation
+from attnlab.messages import ANSWER, invocation
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=invocation("aggregate"), description=__doc__, allow_abbrev=False)
+    parser = Parser(prog=invocation("aggregate"), description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add(
         "folders",
@@ -49,6 +50,7 @@ def parser() -> argparse.ArgumentParser:
         help="a file with your own metrics; repeat the option for more files",
     )
     add("--no-plots", action="store_true", help="skip the plots and samples, which is much faster")
+    add_json_flag(parser)
     return parser
 
 
@@ -62,7 +64,7 @@ def main(arguments: list[str]) -> int:
     from attnlab.analysis.page.documents import census, documents
     from attnlab.analysis.page.saving import save
     from attnlab.analysis.page.section import make_section
-    from attnlab.analysis.page.terminal import print_sections
+    from attnlab.analysis.page.terminal import as_json, print_sections
     from attnlab.analysis.page.titles import make_titles_distinct
     from attnlab.analysis.records.collect import collect
     from attnlab.analysis.records.filters import select
@@ -76,6 +78,7 @@ def main(arguments: list[str]) -> int:
     load_plugins(options.plugins)
     found = collect(options.folders or (["outputs"] if Path("outputs").exists() else []))
     if not found.runs:
+        ANSWER["comparisons"] = []
         print(f"No runs in {', '.join(options.folders) or 'outputs'}, so nothing was written. To train some runs:")
         print(f"  {invocation('train')} -m model.pe=sin,rel,none seed=0,1,2")
         return 0
@@ -91,6 +94,8 @@ def main(arguments: list[str]) -> int:
     sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in counted]
     make_titles_distinct(sections)
     save(documents(shared, sections, hider.hide(options.where), with_curves=not options.no_plots), out)
+    if options.json:
+        ANSWER["comparisons"] = as_json(comparisons)
     if shared != found:  # the commands in the terminal must work on this machine, so they keep their paths
         comparisons = compare(found, options.metric, options.baseline, options.best_over)
         sections = [make_section(comparison, with_plots=False) for comparison in comparisons]

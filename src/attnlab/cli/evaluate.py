@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from attnlab.cli.options import RUN_HELP, add_output_dir_flag, add_plugins_flag
+from attnlab.cli.options import RUN_HELP, Parser, add_json_flag, add_output_dir_flag, add_plugins_flag
 from attnlab.errors import UserError, suggest
 from attnlab.files import digest
 from attnlab.generated import Generated
-from attnlab.messages import invocation, score_text
+from attnlab.messages import ANSWER, invocation, score_text
 
 LISTING = ".evaluated.json"
 KEYS = (
@@ -22,7 +22,7 @@ EXAMPLES = "examples: decode.beam=1,4,8 | split=validation | data.path=mine.csv 
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(invocation("evaluate"), description=__doc__, epilog=EXAMPLES, allow_abbrev=False)
+    parser = Parser(invocation("evaluate"), description=__doc__, epilog=EXAMPLES, allow_abbrev=False)
     add = parser.add_argument
     add("run", metavar="RUN", help=RUN_HELP)
     add("settings", nargs="*", metavar="key=value", help=f"the keys that you can change: {', '.join(KEYS)}")
@@ -34,6 +34,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add_output_dir_flag(parser)
     add_plugins_flag(parser)
+    add_json_flag(parser)
     return parser
 
 
@@ -55,12 +56,18 @@ def main(arguments: list[str]) -> int:
     from attnlab.inference.rescoring import rescore
     from attnlab.metrics.stored import text_files
     from attnlab.runs.plugins import load_plugins
+    from attnlab.runs.records import RUN, read_record
 
     predictor = Predictor(folder, str(single.get("device", "auto")), load_plugins(options.plugins))
     rows = []
+    ANSWER.update(run=read_record(folder / RUN), evaluations=[])
     notes: dict[str, None] = {}  # each once, in order
     for choice, evaluation in rescore(predictor, split, data, decode, output_dir):
-        row = {f"decode.{key}": show(value) for key, value in choice.items()}
+        settings = {f"decode.{key}": value for key, value in choice.items()}
+        ANSWER["evaluations"].append(
+            {"split": split, "settings": settings, "metrics": evaluation.metrics, "signatures": evaluation.signatures}
+        )
+        row = {key: show(value) for key, value in settings.items()}
         rows.append(row | {name: score_text(value) for name, value in evaluation.metrics.items()})
         notes |= {f"{name} signature: {text}": None for name, text in evaluation.signatures.items()}
         if evaluation.predictions:

@@ -1,9 +1,31 @@
 """Options that several commands share."""
 
 import argparse
+import sys
+from typing import NoReturn
 
-RUN_HELP = "the run's folder, its id, the first characters of its id, or `latest`"
+RUN_HELP = "the run's folder, its name, its id, the first characters of its id, or `latest`"
 DEVICE_HELP = "where to compute: auto, cpu, mps, cuda or cuda:N (default: auto)"
+JSON_HELP = "print the answer as one JSON object, and all messages on standard error"
+
+
+class UsageError(SystemExit):
+    """Exit status 2, with the message that was printed."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(2)
+        self.message = message
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        print(f"{self.format_usage()}{self.prog}: error: {message}", file=sys.stderr)
+        raise UsageError(message)
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    """`attnlab.cli.run` acts on it, before the arguments are read."""
+    parser.add_argument("--json", action="store_true", help=JSON_HELP)
 
 
 def add_output_dir_flag(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from attnlab.cli import with_output_dir
+from attnlab.cli.options import UsageError
 from attnlab.config.build import show
 from attnlab.config.compose import CONF, loader_for, own_conf, store_schema
 from attnlab.config.files import HYDRA_ERRORS, explain
@@ -44,7 +45,7 @@ def main(arguments: list[str]) -> int:
         Composer().prepare([each for each in arguments if each.startswith("plugins=")])  # their keys are listed too
         print(help_text())
         return 0
-    flags, overrides = _split(with_output_dir(arguments))
+    flags, overrides = _split(with_output_dir([argument for argument in arguments if argument != "--json"]))
     _check_flags(flags)
     if _config_dir(flags) is None and own_conf():
         flags.append(f"--config-dir={own_conf()}")
@@ -70,6 +71,10 @@ def main(arguments: list[str]) -> int:
         raise carrier.args[0] from None
     except HYDRA_ERRORS as error:
         raise UserError(explain(error)) from error
+    except SystemExit as stop:
+        if stop.code == 2:  # from Hydra's own parser
+            raise UsageError(f"Cannot read the options {' '.join(flags)}. --help lists the valid ones.") from stop
+        raise
     return 0
 
 
@@ -97,6 +102,7 @@ def help_text() -> str:
             "  hydra.launcher.runs_per_gpu=N  Number of runs that share one GPU",
             "  hydra/launcher=slurm           Submit the runs to a Slurm cluster",
             "\nFlags:",
+            "  --json                         Print the answer as one JSON object, and all messages on standard error",
             "  --cfg job                      Show the config that Hydra composes from the files",
             "  --config-dir FOLDER            Look for your own config files in this folder, instead of conf/",
             "  --hydra-help                   List the other flags of Hydra",

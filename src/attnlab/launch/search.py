@@ -13,6 +13,7 @@ from attnlab.config.overrides import parse
 from attnlab.config.schema import RunConfig
 from attnlab.errors import PastHydra, UserError
 from attnlab.generated import unused_name
+from attnlab.messages import ANSWER
 from attnlab.runs.stored_run import PER_TOKEN
 
 RESULTS = "optimization_results.yaml"
@@ -37,6 +38,7 @@ class SearchSetup(Callback):
         if _is_optuna(config):
             path = Path(config.hydra.sweep.dir, RESULTS)
             best: Any = OmegaConf.load(path)
+            ANSWER["best"] = {"values": dict(best.best_params), "score": best.best_value}
             values = " ".join(f"{key}={value}" for key, value in best.best_params.items())
             print(f"The best validation score is {best.best_value:.4g}, with {values}. This is also in {path}.")
 

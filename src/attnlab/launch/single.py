@@ -15,6 +15,7 @@ from attnlab.job.plan import Planner
 from attnlab.job.status import Status
 from attnlab.launch.display import Display
 from attnlab.launch.run_summary import summary
+from attnlab.messages import ANSWER
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, note_latest
 from attnlab.runs.plugins import loaded_plugins
@@ -41,6 +42,7 @@ def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | 
             _follow(job)
         return job, None
     if job.config.dry_run:
+        ANSWER.update(run=None, planned=[{"id": job.folder.name, "state": job.state}])
         _show_parameters(job)
         return job, None
 
@@ -55,6 +57,7 @@ def run_single(composer: Composer, overrides: list[str]) -> tuple[Job, Record | 
     record = read_record(job.folder / RUN) if (job.folder / RUN).exists() else {}
     if record.get("status") not in DONE:
         raise UserError(f"{job.folder.name} was stopped. Repeat the command to continue.")
+    ANSWER["run"] = record
     print(summary(job.folder, record))
     return job, record
 

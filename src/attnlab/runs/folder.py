@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from attnlab.errors import UserError
 from attnlab.files import checksum, read_json, replace_file, write_json
@@ -14,6 +14,8 @@ from attnlab.runs.records import RUN, Record, read_record
 
 DONE = ("finished", "diverged")  # a diverged run is a result, and is not tried again
 LATEST = "latest.txt"  # in the output folder: the id of the run that was last asked for
+REPLACED = "replaced"
+STAMPED = re.compile(r"(.+)-(\d{8}-\d{6}-[0-9a-f]{4})")  # a folder in there: its former name, and when it was moved
 
 
 def inspect_run(folder: Path) -> tuple[str, Record | None]:
@@ -39,9 +41,37 @@ def lock_for(folder: Path) -> FileLock:
     return FileLock(locks / f"{folder.name}.lock")
 
 
-def move_aside(folder: Path) -> Path:
+def is_training(folder: Path) -> bool:
+    if not (folder.parent.parent / "locks").is_dir():  # so that only looking creates nothing
+        return False
+    try:
+        with lock_for(folder).acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # the folder is read-only
+        return False
+
+
+def sweeps_lock(outputs: Path) -> FileLock:
+    """Guards the names and the records of all sweeps."""
+    return lock_for(outputs / "sweeps" / "sweeps")
+
+
+def new_stamp() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def split_stamp(folder: Path) -> tuple[str, str]:
+    """The former name and the stamp of a folder that was moved aside."""
+    match = STAMPED.fullmatch(folder.name)
+    assert match
+    return match[1], match[2]
+
+
+def move_aside(folder: Path, stamp: str | None = None) -> Path:
     """The caller holds the lock."""
-    target = folder.parent.parent / "replaced" / f"{folder.name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    target = folder.parent.parent / REPLACED / f"{folder.name}-{stamp or new_stamp()}"
     target.parent.mkdir(exist_ok=True)
     replace_file(folder, target)
     return target

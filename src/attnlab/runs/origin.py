@@ -13,8 +13,9 @@ from attnlab.config.schema import RunConfig
 from attnlab.config.setting import as_dict
 from attnlab.errors import UserError
 from attnlab.files import checksum, read_json
-from attnlab.messages import shown
+from attnlab.messages import invocation, shown
 from attnlab.runs.folder import last_asked_for
+from attnlab.runs.names import name_of_run
 from attnlab.runs.plugins import Plugin, fingerprints
 from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record, recorded_config
 
@@ -47,14 +48,14 @@ class StoredModel:
 
 
 def find_run(reference: str, output_dir: str = "outputs") -> Path:
-    """RUN is a folder, an id or its unique prefix, or `latest`."""
+    """RUN is a folder, a name, an id or its unique prefix, or `latest`."""
     path = Path(reference).expanduser()
     if (path / RUN).is_file():
         return path
     folders = sorted(record.parent for record in (Path(output_dir) / "runs").glob(f"*/{RUN}"))
     if reference == "latest":
         return _latest(output_dir)
-    matches = [each for each in folders if each.name == reference]
+    matches = [each for each in folders if reference in (each.name, name_of_run(each))]
     matches = matches or [each for each in folders if each.name.startswith(reference)]
     if len(matches) == 1:
         return matches[0]
@@ -66,7 +67,8 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
         raise UserError(f"{path / RUN} is missing, so {path} is not a run. Name one folder inside outputs/runs.")
     known = f" Runs there: {_some(folders)}." if folders else ""
     raise UserError(
-        f"{reference} is not `latest`, a run's folder or the start of an id in {Path(output_dir, 'runs')}.{known}"
+        f"{reference} is not `latest`, a run's folder, its name or the start of an id in "
+        f"{Path(output_dir, 'runs')}.{known}"
     )
 
 
@@ -87,7 +89,7 @@ def finished_runs(output_dir: str = "outputs") -> list[Path]:
             record = read_record(path)
         except UserError:
             continue
-        if record.get("status") == "finished":
+        if record.get("status") == "finished" and not record.get("cleaned"):
             found.append((path.parent == latest, str(record.get("updated")), path.parent))
     return [folder for *_, folder in sorted(found, reverse=True)]
 
@@ -98,6 +100,11 @@ def open_run(folder: Path) -> StoredModel:
     if record.get("status") != "finished":
         raise UserError(
             f"{folder} has not finished (its status is {record.get('status')}), so it has no weights to use."
+        )
+    if record.get("cleaned"):
+        raise UserError(
+            f"{folder.name} is a tuning run, and `{invocation('runs')} clean` has deleted its weights. "
+            f"To train it again: {record.get('command')} force=true"
         )
     for field in ("files", "config", "data"):
         if not isinstance(record.get(field), dict):

@@ -9,12 +9,7 @@ from typing import Any
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.short_names import short_names, usual_labels
 from attnlab.errors import UserError, suggest
-
-# What else lives in a results folder, and the names that Windows keeps for devices.
-RESERVED = re.compile(
-    r"published|evaluations|report(-en|-zh)?|runs|sweeps|runs\.csv|index\.html|summary\.md|"
-    r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
-)
+from attnlab.runs.names import RESERVED
 
 
 def with_folder_names(comparisons: list[ComparedRows]) -> Iterator[ComparedRows]:

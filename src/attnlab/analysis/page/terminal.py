@@ -1,7 +1,8 @@
-"""The score tables and findings in the terminal."""
+"""The score tables and findings in the terminal, for people and for scripts."""
 
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.cells import cell_len
@@ -9,11 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.discover import of_one_sweep
 from attnlab.analysis.page.section import PageSection, make_section
 from attnlab.analysis.tables.markup import plain
-from attnlab.analysis.tables.tables import Column
+from attnlab.analysis.tables.tables import Column, csv_rows
 from attnlab.errors import counted
+from attnlab.messages import ANSWER
 
 MOST_SECTIONS, MOST_ROWS = 12, 30
 COLOURS = {"better": "green", "worse": "red", "equivalent": "blue", "sees the future": "bold reverse red"}
@@ -21,7 +24,19 @@ COLOURS = {"better": "green", "worse": "red", "equivalent": "blue", "sees the fu
 
 def print_answer(sweep: Path) -> None:
     """For the end of a sweep, given its record's folder."""
-    print_sections([make_section(comparison, with_plots=False) for comparison in of_one_sweep(sweep)])
+    comparisons = of_one_sweep(sweep)
+    ANSWER["comparisons"] = as_json(comparisons)
+    print_sections([make_section(comparison, with_plots=False) for comparison in comparisons])
+
+
+def as_json(comparisons: list[ComparedRows]) -> list[dict[str, Any]]:
+    """The rows are the lines of table.csv, each with all of its columns."""
+    answers = []
+    for comparison in comparisons:
+        rows = csv_rows(comparison)
+        empty = dict.fromkeys(column for row in rows for column in row)
+        answers.append({"name": comparison.name, "metric": comparison.metric, "rows": [empty | row for row in rows]})
+    return answers
 
 
 def print_sections(sections: list[PageSection]) -> None:

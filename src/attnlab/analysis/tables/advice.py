@@ -134,7 +134,10 @@ def _as_one_sweep(comparison: ComparedRows) -> list[str] | None:
     key = str(comparison.compared)
     if comparison.sweep:
         is_axis = comparison.kind == "sweep" and key in comparison.sweep.axes
-        return one_sweep(comparison.sweep, comparison.rows + comparison.discarded) if is_axis else None
+        if not is_axis:
+            return None
+        # The advice makes another sweep, which cannot have this one's name.
+        return without(one_sweep(comparison.sweep, comparison.rows + comparison.discarded), "sweep.name")
     if comparison.columns != [key] or not all(key in run.config for run in comparison.runs):
         return None
     runs = [row.runs[0] for row in sorted(comparison.rows, key=lambda row: row.verdict != "baseline")]
