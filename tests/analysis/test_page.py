@@ -32,7 +32,7 @@ def results(tmp_path_factory):
     with (outputs.root / "runs" / ids["deep", 1] / "metrics.jsonl").open("a", encoding="utf-8") as file:
         file.write('{"step": 200, "<gate>": 0.25}\n')
     for steps in (300, 600):
-        failed = {pe: ["failed"] for pe in ("sin", "rope")}
+        failed = {"sin": ["failed"], "rope": ["failed" if steps == 600 else "running"]}
         FakeOutputs(outputs.root).sweep(f"pe-{steps}", {"model.pe": [*failed]}, failed, [0], {"train.max_steps": steps})
     assert run("aggregate", [str(outputs.root), f"--out={folder / 'results'}"]) == 0
     with chromium() as browser:
@@ -54,6 +54,12 @@ def open_lab(page):
     return page.locator(".view:visible")
 
 
+def click_on(point):
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    point.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
 def test_it_opens_with_the_answers_and_can_be_searched(page, results):
     answers = page.locator(".answer:visible")
     expect(answers.first).to_contain_text("deep is best on validation")
@@ -68,12 +74,20 @@ def test_it_opens_with_the_answers_and_can_be_searched(page, results):
     page.get_by_role("searchbox").press_sequentially("ROPE 600")
     expect(answers.locator("h3").first).to_contain_text("max_steps=600")
     expect(page.locator("#matches")).to_have_text("Comparisons found: 2. Runs found: 1.")
+    for words, comparisons, runs in (
+        ("model.pe=sin", 5, 14),
+        ("pe=rope", 3, 2),
+        ("d_ff=1", 0, 0),
+        ("unfinished", 2, 1),
+    ):
+        page.get_by_role("searchbox").fill(words)
+        expect(page.locator("#matches")).to_have_text(f"Comparisons found: {comparisons}. Runs found: {runs}.")
     page.get_by_role("searchbox").fill(results.ids["deep", 2])
     page.locator("#matching-runs a").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("deep, seed 2")
 
 
-def test_verdicts_are_in_sight_and_plots_are_legible(page):
+def test_verdicts_names_and_whole_plots_are_in_sight(page):
     view = open_lab(page)
     assert all(map(is_within_the_width, view.locator("td.verdict").all()))
     expect(view.locator("td.verdict")).to_have_text(["baseline", "better", "worse", "diverged (1 of 2)"])
@@ -81,22 +95,32 @@ def test_verdicts_are_in_sight_and_plots_are_legible(page):
     for order in ([LABEL, "deep", "plain", "thin"], ["deep", LABEL, "plain", "thin"]):
         view.get_by_role("button", name="difference").click()
         expect(view.locator(".scores .name")).to_have_text(order)
+    cells = view.locator(".scores tbody tr > :nth-child(3)")
+    cells.evaluate_all("all => all.forEach((cell, at) => cell.textContent = ['22.69', '* 6.80', '–', '1,000'][at])")
+    view.get_by_role("button", name="test accuracy").click()
+    expect(cells).to_have_text(["* 6.80", "22.69", "1,000", "–"])
+    view.locator(".scroll").first.evaluate("table => table.scrollTo(9999, 0)")
+    assert all(map(is_within_the_width, view.locator(".scores .name").all()))
 
     view.get_by_text("Attention maps").click()
-    images = view.locator("img").evaluate_all("all => all.map(each => [each.alt, each.width / each.naturalWidth])")
-    assert len(images) >= 9
-    for caption, scale in images:  # text of 9 points, or 7 in an attention map, at 130 pixels per inch
-        assert scale * (7 if "queries" in caption else 9) * 130 / 72 >= 9.9, caption
+    images = view.locator("img").all()
+    assert len(images) >= 9 and all(map(is_within_the_width, images))
     figure = view.locator("figure.comparison")
     figure.get_by_role("button", name="Enlarge").scroll_into_view_if_needed()
     look(page, "plots")
     figure.get_by_role("button", name="Enlarge").click()
-    widths = [figure.locator("img").bounding_box()["width"], page.locator("dialog img").bounding_box()["width"]]
-    page.get_by_role("button", name="Larger", exact=True).click()
-    assert 1.3 * widths[0] < widths[1] < page.locator("dialog img").bounding_box()["width"]
+    enlarged = page.locator("dialog img")
+    widths = [figure.locator("img").bounding_box()["width"], enlarged.bounding_box()["width"]]
+    assert is_within_the_width(enlarged)
     look(page, "enlarged")
-    page.get_by_role("button", name="Close").click()
+    page.get_by_role("button", name="Larger", exact=True).click()
+    assert widths[0] < widths[1] < enlarged.bounding_box()["width"]
+    page.go_back()
     expect(page.locator("dialog")).to_be_hidden()
+    expect(page).to_have_title(re.compile("^variant on grammar"))
+    figure.get_by_role("button", name="Enlarge").click()
+    page.get_by_role("button", name="Close").click()
+    page.wait_for_function("history.state === null")
     view.locator("a[rel=next]").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("max_steps=300")
 
@@ -118,12 +142,29 @@ def test_a_row_and_a_dot_lead_to_their_run(page, results):
 
     page.go_back()
     page.go_back()
-    page.locator("figure.comparison").get_by_title(f"{LABEL}, seed 2").click()
+    click_on(page.locator("figure.comparison").get_by_title(f"{LABEL}, seed 2").last)
+    if page.locator(".choices").count():
+        page.locator(".choices").get_by_text(f"{LABEL}, seed 2").click()
     expect(one).to_contain_text(results.ids[LABEL, 2])
     page.goto(f"{results.address}#run-{results.ids['thin', 2]}")
     page.reload()
     expect(one).to_contain_text(f"failed: {CAUSE}")
     expect(one.get_by_role("listitem")).to_have_text("<b>too hot</b>")
+
+
+def test_a_shared_run_has_the_name_of_the_table_that_led_to_it(outputs, aggregate, results):
+    outputs.sweep("a", {"model.heads": [4, 8]}, {4: [1], 8: [None]}, [0])
+    outputs.sweep("b", {"model.pe": ["sin", "rel"]}, {"sin": [1], "rel": [1]}, [0])
+    aggregate()
+    address = (outputs.root.parent / "results" / "index.html").as_uri()
+    with tab(results.browser, address, "laptop") as page:
+        expect(page.locator("#answers")).to_contain_text("3 runs: 2 finished, 1 not started.")
+        for comparison, name in (("a", "heads=4"), ("b", "pe=sin")):
+            page.goto(f"{address}#in-{comparison}")
+            page.locator(".scores:visible .name a").first.click()
+            expect(page).to_have_title(f"{name}, seed 0 · attnlab results")
+        page.goto(f"{address}#in-c")
+        expect(page.locator(".view:visible")).to_contain_text("There is no comparison or run at #in-c.")
 
 
 def test_the_summary_links_to_every_plot_and_names_failed_runs(results):

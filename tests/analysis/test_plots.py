@@ -168,6 +168,16 @@ def test_an_exploded_score_does_not_flatten_the_heat_map(outputs, comparisons):
     assert figure.axes[0].images[0].get_clim() == (6, 8) and "Orange cells" in caption.say()
 
 
+@pytest.mark.parametrize("kind", ["comparison", "sensitivity", "cost", "curves"])
+def test_an_exploded_score_is_an_arrow_and_leaves_the_scale_to_the_others(outputs, comparisons, kind):
+    scores = {1: [6.0, 6.5], 2: [7.0, 7.5], 3: [8.0, 2e39]}
+    outputs.sweep("depth", {"model.layers": [*scores]}, scores, [0, 1], {"task": "lm"})
+    ((_, caption, figure),) = KINDS[kind](comparisons()[0], ENGLISH)
+    axes = figure.axes[-1]
+    assert 7 < (axes.get_xlim() if kind == "comparison" else axes.get_ylim())[1] < 9
+    assert "An arrow marks" in caption.say()
+
+
 def test_grey_dots_are_in_the_legend(outputs, comparisons):
     for width in range(1, 16):
         outputs.run(width, settings={"model.d_ff": width})

@@ -61,6 +61,13 @@ def test_lower_perplexity_is_better(outputs, comparisons):
     assert [row.name for row in found.winners] == ["pe=none"]
 
 
+def test_runs_that_crashed_are_not_too_few_seeds(outputs, comparisons):
+    for name, crashing in (("a", "rel"), ("b", "sin")):
+        scores = SCORES | {crashing: ["failed"] * 3}
+        outputs.sweep(name, PE, scores, fixed={"model.d_ff": ord(name)})
+    assert [verdicts(found)[1:] for found in comparisons()] == [["failed", "worse"], ["baseline failed"] * 2]
+
+
 def test_two_seeds_give_no_verdict_and_one_gives_no_deviation(outputs, comparisons):
     outputs.sweep("pe", PE, SCORES | {"rel": [5.0, "failed", None], "none": [12.0, 12.1, "interrupted"]})
     (found,) = comparisons()

@@ -23,7 +23,7 @@ from attnlab.runs.stored_run import StoredRun
 
 CONCLUDED = (
     *("sees the future", "better", "worse", "equivalent", "nothing learnt", "at the ceiling"),
-    *("unclear", "too few seeds", "diverged", "baseline diverged"),
+    *("unclear", "too few seeds", "diverged", "baseline diverged", "failed", "baseline failed"),
 )
 HEADLINES = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
 MOST_COLUMNS = 9

@@ -21,6 +21,8 @@ Word = Literal[
     "at the ceiling",
     "diverged",
     "baseline diverged",
+    "failed",
+    "baseline failed",
     "sees the future",
     "same as baseline",
     "not comparable",
@@ -50,6 +52,12 @@ class Sample:
     @property
     def has_diverged(self) -> bool:
         return "diverged" in self.scores.values()
+
+    @property
+    def has_only_failed(self) -> bool:
+        """Whether it crashed, and no run has a score. More seeds would not help it."""
+        has_failed = self.tuning_failed or "failed" in self.scores.values()
+        return has_failed and not self.numbers and not self.lacks_metric
 
     def only(self, seeds: Collection[int]) -> "Sample":
         scores = {seed: score for seed, score in self.scores.items() if seed in seeds}
@@ -155,6 +163,10 @@ def withheld(verdict: Verdict, ours: Sample, theirs: Sample | None) -> Verdict:
         word = "diverged"
     elif theirs and theirs.has_diverged and verdict.word in ("worse", "equivalent"):
         word = "baseline diverged"
+    elif verdict.word == "too few seeds" and ours.has_only_failed:
+        word = "failed"
+    elif verdict.word == "too few seeds" and theirs and theirs.has_only_failed:
+        word = "baseline failed"
     elif verdict.word == "at the ceiling":
         word = verdict.word
     else:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from attnlab.analysis.page.layout import page_columns
 from attnlab.analysis.page.run_views import run_data, run_views
 from attnlab.analysis.page.section import PageSection
 from attnlab.analysis.records.collect import Collection
@@ -25,13 +26,13 @@ TEMPLATES = Environment(
     keep_trailing_newline=True,
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-TEMPLATES.tests["test_score"] = lambda header: header.startswith("test ")
 TEMPLATES.filters |= {
     "md": escape_markdown,
     "md_table": markdown_table,
     "md_code": lambda lines: textwrap.indent(
         "\n".join(map(plain, lines)), "    "
     ),  # unlike a fence, it has no end mark
+    "page_columns": page_columns,
     "url": quote,
     "pick": lambda key, values: values[key],
     "base64": lambda content: base64.b64encode(content).decode(),
@@ -71,8 +72,20 @@ def html_fragment(section: PageSection) -> str:
 def census(found: Collection) -> str:
     """Such as "9 runs: 8 finished, 1 failed." """
     counts = Counter(run.status for run in found.runs.values())
+    counts.update("not started" for _ in _not_started(found))
     parts = [f"{counts['finished']:,} finished", *(count.say() for count in unscored(counts))]
-    return f"{counted(len(found.runs), 'run')}: {', '.join(parts)}."
+    return f"{counted(counts.total(), 'run')}: {', '.join(parts)}."
+
+
+def _not_started(found: Collection) -> set[str]:
+    """The runs that sweeps asked for and that have no folder. Of the versions of a cell, only the latest counts."""
+    wanted: set[str] = set()
+    for sweep in found.sweeps:
+        latest = {id for row in sweep.rows for id in row.runs}
+        cells = [cell for cell in sweep.cells if cell.run in latest or not sweep.is_adaptive]
+        cells.sort(key=lambda cell: cell.run in latest)
+        wanted.update({(frozenset(cell.labels.items()), cell.seed): cell.run for cell in cells}.values())
+    return wanted - found.runs.keys() - {folder.name for folder in found.damaged}
 
 
 def _latex(section: PageSection) -> str:

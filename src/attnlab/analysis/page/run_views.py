@@ -1,6 +1,6 @@
 """What the page shows of each single run, as data for its script."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.page.section import PageSection
 from attnlab.analysis.records.collect import Collection
+from attnlab.analysis.records.filters import GROUPS
 from attnlab.analysis.records.history import read_names, read_series
 from attnlab.analysis.tables.commands import run_commands
 from attnlab.analysis.tables.numbers import show_number
@@ -27,10 +28,28 @@ CAUSES = {
 
 
 @dataclass
+class Place:
+    comparison: str
+    title: str
+    name: str  # the run's name in that comparison
+
+
+@dataclass
 class RunView:
     run: StoredRun  # as the tables count it, where an overflowed score makes it diverged
-    name: str
-    places: list[tuple[str, str]] = field(default_factory=list)  # the name and the title of each comparison it is in
+    places: dict[str, Place] = field(default_factory=dict)  # by the name of the comparison
+
+    @property
+    def name(self) -> str:
+        return next((place.name for place in self.places.values()), self.run.corpus)
+
+    def name_in(self, section: PageSection | None) -> str:
+        return self.places[section.name].name if section and section.name in self.places else self.name
+
+    @property
+    def status(self) -> str:
+        """As tables say it. A run that is recorded as running may have been killed."""
+        return "unfinished" if self.run.status == "running" else self.run.status
 
     @property
     def cause(self) -> str:
@@ -39,17 +58,19 @@ class RunView:
 
 
 def run_views(found: Collection, sections: list[PageSection]) -> dict[str, RunView]:
-    """By id. A run is named after its first row, and leaderboards come last."""
+    """By id. Rows of one table that share a run share its name too."""
     views: dict[str, RunView] = {}
     for section in sections:
         for row in section.comparison.rows + section.comparison.discarded:
             named = [(run, row.name) for run in row.runs]
             named += [(run, f"{row.name}, tuning run at {show(value)}") for value, run in row.trials.items()]
             for run, name in named:
-                places = views.setdefault(run.id, RunView(run, name)).places
-                if (section.name, section.title) not in places:
-                    places.append((section.name, section.title))
-    return {id: RunView(run, run.corpus) for id, run in (found.tuning | found.runs).items()} | views
+                places = views.setdefault(run.id, RunView(run)).places
+                if section.name in places:
+                    places[section.name].name += f" or {name}"
+                else:
+                    places[section.name] = Place(section.name, section.title, name)
+    return {id: RunView(run) for id, run in (found.tuning | found.runs).items()} | views
 
 
 def run_data(views: dict[str, RunView], with_curves: bool) -> list[dict[str, Any]]:
@@ -72,6 +93,7 @@ def _settings(run: StoredRun) -> dict[str, Any]:
     return {
         "settings": {key: show(run.value(key)) for key in run.settings},
         "defaults": {key: show(run.config[key]) for key in keys if key not in run.settings and run.uses(key)},
+        "choices": {group: show(run.config.get(key)) for group, key in GROUPS.items()},  # for the search
     }
 
 
@@ -83,9 +105,9 @@ def _run(view: RunView, command: str, points: int | None) -> dict[str, Any]:
         "id": run.id,
         "name": view.name,
         "seed": str(run.seed),
-        "status": run.status,
+        "status": view.status,
         "cause": view.cause,
-        "places": view.places,
+        "places": [asdict(place) for place in view.places.values()],
         "warnings": list(dict.fromkeys(said)),
         "scores": [
             [metric, *(show_number(run.figures.get(f"{split}_{metric}"), metric) for split in HELD_OUT)]

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
+from attnlab.analysis.plots.off_scale import arrow_up, limit_of, with_arrows
 from attnlab.analysis.plots.panels import Drawn, by_stratum, panels, row_legend
 from attnlab.analysis.plots.style import log_scale_if_wide, look
 from attnlab.analysis.records.history import read_series
@@ -49,14 +50,28 @@ def _curves(comparison: ComparedRows, words: Words, kind: str, keys: list[str]) 
             continue
         figure, every = panels(comparison, words, len(curves), subtitle=subtitle)
         for axes, (key, by_row) in zip(every, curves.items(), strict=True):
-            for row, seeds in by_row.items():
-                _draw(axes, seeds, row.style)
+            can_explode = key.endswith(("loss", "perplexity", "grad_norm"))
+            exploded = _exploded(by_row) if can_explode else []
+            for row in (row for row in by_row if row not in exploded):
+                _draw(axes, by_row[row], row.style)
+            if can_explode:
+                log_scale_if_wide(axes)
+            for row in exploded:
+                axes.set_ylim(axes.get_ylim())  # so that it leaves the panel, and the others keep their room
+                _draw(axes, by_row[row], row.style)
+                arrow_up(axes, max(curve[0, -1] for curve in by_row[row]), look(row.style)["color"])
             axes.set(xlabel=words[x], ylabel=figure_name(key, words))
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
-            if key.endswith(("loss", "perplexity", "grad_norm")):
-                log_scale_if_wide(axes)
         row_legend(figure, comparison, [row for row in rows if any(row in by_row for by_row in curves.values())], words)
-        yield name, Message(f"plot.{kind}"), figure
+        yield name, with_arrows(Message(f"plot.{kind}"), *every), figure
+
+
+def _exploded(curves: dict[Row, list[np.ndarray]]) -> list[Row]:
+    """The rows that end off the scale, and higher than any other row ever was."""
+    ends = {row: max(curve[1, -1] for curve in seeds) for row, seeds in curves.items()}
+    limit = limit_of(ends.values())
+    peaks = [curve[1].max() for row in curves if ends[row] <= limit for curve in curves[row]]
+    return [row for row in curves if ends[row] > max(limit, *peaks)]
 
 
 def _draw(axes: Axes, seeds: list[np.ndarray], style: int) -> None:

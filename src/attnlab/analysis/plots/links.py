@@ -34,6 +34,9 @@ def links(figure: Figure) -> list[Link]:
     """Of a figure that has been rendered, since its layout is not known before."""
     found = []
     for anchor in figure.findobj(_Anchor):
-        x, y = (anchor.get_transform() - figure.transFigure).transform(anchor.point)
-        found += [Link(anchor.run, float(x), 1 - float(y))] if 0 <= x <= 1 and 0 <= y <= 1 else []
+        assert anchor.axes
+        within = (anchor.get_transform() - anchor.axes.transAxes).transform(anchor.point)
+        # A score that is off the scale is drawn at the edge.
+        x, y = (anchor.axes.transAxes - figure.transFigure).transform(within.clip(0, 1))
+        found.append(Link(anchor.run, float(x), 1 - float(y)))
     return found

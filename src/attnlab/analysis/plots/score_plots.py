@@ -1,5 +1,6 @@
 """Plots of final scores."""
 
+import math
 import re
 from typing import Any
 
@@ -11,15 +12,15 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.plots.links import link
+from attnlab.analysis.plots.off_scale import arrow_right, arrow_up, limit_of, score_limit, with_arrows
 from attnlab.analysis.plots.panels import Drawn, by_stratum, grid, legend, panels, row_legend
-from attnlab.analysis.plots.style import COLOURS, DASHES, label, log_scale, log_scale_if_wide, look
+from attnlab.analysis.plots.style import COLOURS, DASHES, label, log_scale, look
 from attnlab.analysis.tables.findings import verdict
 from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.wording import Message, Words, figure_name
 from attnlab.verdicts.stats import Summary
 
 NAMED = 12  # variants in a legend of quality against cost; the rest are grey
-OFF_SCALE = 10  # times the best score
 
 
 def comparison_plot(comparison: ComparedRows, words: Words) -> Drawn:
@@ -29,22 +30,25 @@ def comparison_plot(comparison: ComparedRows, words: Words) -> Drawn:
     names = [label(row.name) for row in rows]
     size = (5.4 + 0.07 * max(map(len, names)), min(1.3 + 0.34 * len(rows), 100))
     figure, (axes,) = panels(comparison, words, size=size)
+    limit = score_limit(comparison)
     for y, row in enumerate(rows):
         summary = row.summary(score)
         if summary:
             offsets = np.linspace(-0.17, 0.17, row.n) if row.n > 1 else np.zeros(1)  # equal scores stay apart
-            axes.plot(summary.values, y + offsets, **look(row.style) | {"linestyle": ""}, markersize=5, alpha=0.85)
-            axes.plot([summary.mean] * 2, [y - 0.33, y + 0.33], color="#333333")
+            dots = [value if value <= limit else math.nan for value in summary.values]
+            axes.plot(dots, y + offsets, **look(row.style) | {"linestyle": ""}, markersize=5, alpha=0.85)
+            if summary.mean <= limit:
+                axes.plot([summary.mean] * 2, [y - 0.33, y + 0.33], color="#333333")
             for run, value, offset in zip(row.finished, summary.values, offsets, strict=True):
                 link(axes, value, y + offset, run)
+                if value > limit:
+                    arrow_right(axes, y + offset, look(row.style)["color"])
         if row.verdict:
             axes.text(1.02, y, verdict(row, words), va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(range(len(rows)), names)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=_score_label(comparison, words))
     axes.grid(axis="y", visible=False)
-    if comparison.metric.startswith("perplexity") and axes.dataLim.x1 > 100 * axes.dataLim.x0:
-        log_scale(axes, "x")
-    yield "comparison", Message("plot.comparison", {"metric": comparison.metric}), figure
+    yield "comparison", with_arrows(Message("plot.comparison", {"metric": comparison.metric}), axes), figure
 
 
 def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
@@ -56,6 +60,7 @@ def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
         return
     names = [label(row.name) for row in rows]
     is_share, margin = comparison.scale.is_relative, comparison.scale.margin
+    limit = score_limit(comparison)
     figure, (axes,) = panels(
         comparison, words, size=(5.4 + 0.07 * max(map(len, names)), min(1.5 + 0.34 * len(rows), 100))
     )
@@ -64,7 +69,10 @@ def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
         assert shown and shown.interval
         middle, (low, high) = shown.value, shown.interval
         style = look(row.style) | {"linestyle": ""}
-        axes.errorbar(middle, y, xerr=[[middle - low], [high - middle]], markersize=5, capsize=3, **style)
+        if middle > 0 and (row.mean(f"test_{comparison.metric}") or 0) > limit:
+            arrow_right(axes, y, style["color"])
+        else:
+            axes.errorbar(middle, y, xerr=[[middle - low], [high - middle]], markersize=5, capsize=3, **style)
         link(axes, middle, y, row.finished[0])
         axes.text(1.02, y, verdict(row, words), va="center", transform=axes.get_yaxis_transform())
     axes.axvline(0, color="#333333", linewidth=1)
@@ -79,7 +87,7 @@ def difference_plot(comparison: ComparedRows, words: Words) -> Drawn:
     axes.set_yticks(range(len(rows)), names)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{words['difference']}: {_score_label(comparison, words)}")
     axes.grid(axis="y", visible=False)
-    yield "differences", Message("plot.differences", {"metric": comparison.metric}), figure
+    yield "differences", with_arrows(Message("plot.differences", {"metric": comparison.metric}), axes), figure
 
 
 def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
@@ -88,6 +96,7 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
     rows = comparison.rows + comparison.discarded
     if len(comparison.rankings) != 1:
         return
+    limit = score_limit(comparison)
     for key in comparison.columns:
         values = {row.labels[key] for row in rows}
         shown = rows if key == comparison.chosen else comparison.rows
@@ -104,7 +113,7 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
             if along or len(others) > 1:
                 style["linestyle"] = DASHES[number % len(DASHES)]
             points = {row.labels[key]: None if row.counts["diverged"] else row.summary(score) for row in line}
-            error_bars(axes, points, style)
+            error_bars(axes, points, style, limit)
             for row in line:
                 if row.counts["diverged"]:
                     height = 0.03 + 0.04 * (number % 5)  # at the bad edge of the panel
@@ -112,7 +121,7 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
                     axes.plot(*at, "x", color=look(row.style)["color"], transform=axes.get_xaxis_transform())
                 elif row.summary(score):
                     link(axes, row.labels[key], row.mean(score), row.finished[0])
-                    if along:
+                    if along and (row.mean(score) or 0) <= limit:
                         axes.plot(row.labels[key], row.mean(score), **look(row.style), zorder=3)
             if others:
                 entries[describe({other: line[0].labels[other] for other in others})] = style
@@ -122,11 +131,10 @@ def sensitivity(comparison: ComparedRows, words: Words) -> Drawn:
             log_scale(axes, "x")
         ticks_at(axes, sorted(values))
         axes.set(xlabel=label(key), ylabel=_score_label(comparison, words))
-        _wide_perplexities(axes, comparison)
         if entries:
             legend(figure, entries)
         caption = Message("plot.sensitivity", {"metric": comparison.metric, "key": key})
-        yield "sensitivity-" + re.sub(r"[^\w.]", "_", key), caption, figure
+        yield "sensitivity-" + re.sub(r"[^\w.]", "_", key), with_arrows(caption, axes), figure
 
 
 def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
@@ -148,7 +156,7 @@ def heat_map(comparison: ComparedRows, words: Words) -> Drawn:
         return
     figure, (axes,) = panels(comparison, words, size=(max(6, 2.6 + 0.75 * len(xs)), max(3, 1.4 + 0.45 * len(ys))))
     is_lower, best = comparison.direction == "lower", np.nanmin(means)
-    on_scale = means[means <= (OFF_SCALE * best if is_lower and best > 0 else np.inf)]
+    on_scale = means[means <= (limit_of([best]) if is_lower else np.inf)]
     is_cut = on_scale.size < np.isfinite(means).sum()  # an exploded score would give all the others one colour
     colours = colormaps["Blues_r" if is_lower else "Blues"].with_extremes(over=COLOURS[1])
     image = grid(axes, means, texts, xs, ys, cmap=colours, vmin=best, vmax=on_scale.max())
@@ -170,6 +178,7 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
     rows = comparison.rankings[0]
     score, named = f"test_{comparison.metric}", set(rows[:NAMED])
     figure, every = panels(comparison, words, 2)
+    limit = score_limit(comparison)
     entries = {}
     for number, row in enumerate(row for row in comparison.rows if row in named):
         style = look(row.style) | {"linestyle": ""}
@@ -180,10 +189,13 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
         for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
             x = comparison.figure(row, name)
             if x is not None:
-                error_bars(axes, {x: row.summary(score)}, style)
+                error_bars(axes, {x: row.summary(score)}, style, limit)
     for axes, name in zip(every, ("parameters", "train_seconds"), strict=True):
         rest = np.array([(comparison.figure(row, name), row.mean(score)) for row in rows[NAMED:]], dtype=float)
-        axes.plot(*rest.reshape(-1, 2).T, ".", color="#aaaaaa", zorder=1)
+        xs, ys = rest.reshape(-1, 2).T
+        axes.plot(xs[ys <= limit], ys[ys <= limit], ".", color="#aaaaaa", zorder=1)
+        for x in xs[(ys > limit) & np.isfinite(xs)]:
+            arrow_up(axes, x, "#aaaaaa")
         for row in reversed(rows):
             link(axes, comparison.figure(row, name), row.mean(score), row.finished[0])
         if 0 < axes.dataLim.x0 < axes.dataLim.x1 / 100:
@@ -192,14 +204,13 @@ def cost(comparison: ComparedRows, words: Words) -> Drawn:
             axes.set_xlim(0, 1.1 * max(axes.dataLim.x1, 1e-3))
             axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel=words[name], ylabel=figure_name(score, words))
-        _wide_perplexities(axes, comparison)
     every[0].xaxis.set_major_formatter(EngFormatter(sep=""))
     others = rows[NAMED:]
     if others:
         name = Message("other variants", {"count": len(others)}).say(words)
         entries[name] = {"color": "#aaaaaa", "marker": ".", "linestyle": ""}
     legend(figure, entries)
-    yield "cost", Message("plot.cost", {"metric": comparison.metric}), figure
+    yield "cost", with_arrows(Message("plot.cost", {"metric": comparison.metric}), *every), figure
 
 
 def context_lengths(comparison: ComparedRows, words: Words) -> Drawn:
@@ -208,13 +219,14 @@ def context_lengths(comparison: ComparedRows, words: Words) -> Drawn:
         lines = {row: points for row, points in scores.items() if len(points) > 1}
         if lines:
             figure, (axes,) = panels(comparison, words, subtitle=subtitle)
+            limit = limit_of(row.mean("test_loss") for row in lines)
             for row, points in lines.items():
-                row_line(axes, row, points)
+                row_line(axes, row, points, limit)
             log_scale(axes, "x")
             ticks_at(axes, sorted({length for points in lines.values() for length in points}))
             axes.set(xlabel=words["context"], ylabel=figure_name("test_loss", words))
             row_legend(figure, comparison, list(lines), words)
-            yield name, Message("plot.context"), figure
+            yield name, with_arrows(Message("plot.context"), axes), figure
 
 
 def _by_context(row: Row) -> dict[float, Summary | None]:
@@ -225,17 +237,20 @@ def _by_context(row: Row) -> dict[float, Summary | None]:
     return {length: row.summary(names[length]) for length in sorted(names)}
 
 
-def row_line(axes: Axes, row: Row, points: dict[float, Summary | None]) -> None:
-    error_bars(axes, points, look(row.style))
+def row_line(axes: Axes, row: Row, points: dict[float, Summary | None], limit: float = math.inf) -> None:
+    error_bars(axes, points, look(row.style), limit)
     for x, summary in points.items():
         if summary:
             link(axes, x, summary.mean, row.finished[0])
 
 
-def error_bars(axes: Axes, points: dict[float, Summary | None], style: dict[str, Any]) -> None:
-    """A point without a score leaves a gap in the line."""
+def error_bars(axes: Axes, points: dict[float, Summary | None], style: dict[str, Any], limit: float) -> None:
+    """A point without a score leaves a gap in the line. So does one above `limit`."""
     means = np.array([summary and summary.mean for summary in points.values()], dtype=float)
     spreads = np.array([summary and summary.std for summary in points.values()], dtype=float)
+    for x in np.array(list(points))[means > limit]:
+        arrow_up(axes, x, style["color"])
+    means[means > limit] = np.nan
     axes.errorbar(list(points), means, np.nan_to_num(spreads), markersize=5, elinewidth=1, **style)
 
 
@@ -248,8 +263,3 @@ def ticks_at(axes: Axes, values: list[float]) -> None:
 
 def _score_label(comparison: ComparedRows, words: Words) -> str:
     return f"{figure_name(f'test_{comparison.metric}', words)} ({words[comparison.direction]})"
-
-
-def _wide_perplexities(axes: Axes, comparison: ComparedRows) -> None:
-    if comparison.metric.startswith("perplexity"):
-        log_scale_if_wide(axes)

@@ -14,7 +14,7 @@ from attnlab.runs.stored_run import StoredRun
 
 TESTED = ("better", "worse", "equivalent", "unclear")
 MEANINGLESS = ("nothing learnt", "at the ceiling")
-SAID_TOGETHER = (*MEANINGLESS, "too few seeds")  # one sentence names all the rows that have such a verdict
+SAID_TOGETHER = (*MEANINGLESS, "too few seeds", "failed", "baseline failed")  # in one sentence for all their rows
 
 
 def title(comparison: ComparedRows) -> Message:
