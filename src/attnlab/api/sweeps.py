@@ -55,14 +55,14 @@ class Comparison:
     def __repr__(self) -> str:
         section = self._section
         lines = [f"{section.title}  [{section.name}]", "", markdown_table(section.tables[0]), "", *section.notes, ""]
-        return "\n".join([*lines, *section.findings, *filter(None, [section.advice]), *section.advised_commands])
+        advised = [section.advice, *section.advised_commands, section.ladder_advice, section.ladder_command]
+        return "\n".join([*lines, *section.findings, *filter(None, advised)])
 
     def _repr_html_(self) -> str:
         from attnlab.analysis.plots.plots import plots  # here, so that a script never waits for matplotlib
 
-        return html_fragment(
-            replace(self._section, plots=plots(self._found, formats=("png",), kinds=("comparison", "differences")))
-        )
+        kinds = ("ladder",) if self._found.ladder else ("comparison", "differences")
+        return html_fragment(replace(self._section, plots=plots(self._found, formats=("png",), kinds=kinds)))
 
 
 def sweep(overrides: str | Iterable[str] | Mapping[str, Any]) -> Comparison:

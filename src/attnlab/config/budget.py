@@ -5,6 +5,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.errors import UserError
 
 HEAD_WIDTH = 32
+LADDER_DIVISORS = (16, 4)  # a ladder's lower rungs, as shares of its top rung's length
 # Each of these keys changes when one of the listed ones is swept.
 SET_BY: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("model.layers", "model.encoder_layers", "model.decoder_layers"), ("model.size",)),

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from attnlab.analysis.compare.comparison import TIMES, ComparedRows, Row
+from attnlab.analysis.compare.ladders import top_rung
 from attnlab.analysis.compare.naming import named
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.plots.plots import Plot, plots
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import advice
+from attnlab.analysis.tables.ladders import budget
 from attnlab.analysis.tables.notes import notes
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.analysis.tables.tables import Table, tables
@@ -25,7 +27,7 @@ CONCLUDED = (
     *("sees the future", "better", "worse", "equivalent", "nothing learnt", "at the ceiling"),
     *("unclear", "too few seeds", "diverged", "baseline diverged", "failed", "baseline failed"),
 )
-HEADLINES = ("finding.winner", "finding.tied", "finding.score", "finding.nothing")
+HEADLINES = ("finding.ladder", "finding.winner", "finding.tied", "finding.score", "finding.nothing")
 MOST_COLUMNS = 9
 MOST_FINDINGS = 8  # with more, the main text groups the variants by verdict
 MAIN_FIGURES = ("test_perplexity", "test_chrf", "test_macro_f1", "parameters", *TIMES)
@@ -91,7 +93,7 @@ class Experiment:
 
     @cached_property
     def discussion(self) -> Discussion:
-        return Discussion(self._illustrated)
+        return Discussion(top_rung(self._illustrated))
 
     @property
     def reference_run(self) -> StoredRun | None:
@@ -127,6 +129,10 @@ class Experiment:
             names = [self.with_difference(row) for row in self.comparison.rows if row.verdict == verdict]
             if names:
                 said.append(Message(f"conclusion.{verdict}", {"variants": self.words["separator"].join(names)}))
+        tested = [row for row in self.comparison.rows if row.verdict in findings.TESTED]
+        lengths = dict.fromkeys(self._say([budget(row) for row in tested]))
+        if len(lengths) == 1 and not self.comparison.ladder:
+            said.append(Message("conclusion.budget", {"budget": budget(tested[0])}))
         return self._say(said)
 
     def with_difference(self, row: Row) -> str:
@@ -173,7 +179,7 @@ class Experiment:
     def main_kinds(self) -> tuple[str, ...]:
         """The plots that the main text has room for."""
         varied = differing_settings(self._illustrated.rows)
-        kinds = ["differences", "curves", "sensitivity", "heatmap", "context", "lengths", "logged"]
+        kinds = ["ladder", "differences", "curves", "sensitivity", "heatmap", "context", "lengths", "logged"]
         if self.is_first:
             kinds.append("confusion")
         if self.is_first or any(key.startswith("optimizer.") for key in varied):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from attnlab.config.budget import keys_of_size, steps_for
+from attnlab.config.budget import LADDER_DIVISORS, keys_of_size, steps_for
 from attnlab.config.compose import Composed
 from attnlab.config.layers import BATCHES, LENGTHS, RIVALS
 from attnlab.errors import UserError, suggest
@@ -21,7 +21,6 @@ STEPS, SIZE, TOKENS, WARMUP = "train.max_steps", "model.size", "train.tokens_per
 WITH_DEFAULT_RUNGS = (*LENGTHS, SIZE)
 BUDGETS = (*WITH_DEFAULT_RUNGS, *BATCHES, "model.layers", "model.d_model", "data.limit_train")
 FEWEST_RUNGS = 3
-DIVISORS = (16, 4)  # of the top rung's length
 
 
 def ladder_of(grid: Grid) -> Ladder | None:
@@ -102,11 +101,11 @@ class Rungs:
         if key == SIZE:
             values = [top // 2, 3 * top // 4, top]
         elif key == STEPS:
-            values = [*(top // divisor for divisor in DIVISORS), top]
+            values = [*(top // divisor for divisor in LADDER_DIVISORS), top]
         else:
-            values = [*(top / divisor for divisor in DIVISORS), top]
+            values = [*(top / divisor for divisor in LADDER_DIVISORS), top]
         if not 0 < values[0] < values[1]:
-            least = FEWEST_RUNGS if key == SIZE else DIVISORS[0]
+            least = FEWEST_RUNGS if key == SIZE else LADDER_DIVISORS[0]
             raise UserError(f"{key}={top} leaves no room for two lower rungs. Set it to {least} or more.")
         return values
 

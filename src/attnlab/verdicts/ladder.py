@@ -24,6 +24,7 @@ class Rung:
     theirs: Sequence[StoredRun]
     verdict: str
     is_complete: bool = True  # False while a run that it needs has not ended, or has failed
+    is_unconfirmed: bool = False  # these seeds gave a win, but fresh ones did not
 
     @property
     def seeds(self) -> set[int]:
@@ -38,7 +39,8 @@ class Rung:
     def counts(self) -> bool:
         """A rung under way must not take seeds from the complete ones."""
         needed = 1 if self.is_complete else ENOUGH_SEEDS
-        return self.verdict in SOUND and not self.has_diverged and len(self.seeds) >= needed
+        is_sound = self.verdict in SOUND and not self.has_diverged and not self.is_unconfirmed
+        return is_sound and len(self.seeds) >= needed
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Climb:
     time_speedups: dict[int, SpeedUp] = field(default_factory=dict)  # empty if the runs' machines differ
 
 
-def climb(rungs: Sequence[Rung], metric: str) -> Climb:
-    """`metric` is the one that the verdicts are about."""
+def climb(rungs: Sequence[Rung], metric: str, in_rounds: bool) -> Climb:
+    """`metric` is the one that the verdicts are about, and `in_rounds` stands for seed=auto."""
     counted = tuple(number for number, rung in enumerate(rungs) if rung.counts)
     seeds = tuple(sorted(set.intersection(*(rungs[number].seeds for number in counted)))) if counted else ()
     ours = {seed: [_by_seed(rungs[number].ours)[seed] for number in counted] for seed in seeds}
@@ -67,8 +69,10 @@ def climb(rungs: Sequence[Rung], metric: str) -> Climb:
     flops = flops_of(runs)
 
     def measured(cost: Cost) -> dict[int, SpeedUp]:
-        curves = [{seed: _curve(line, cost, loss) for seed, line in side.items()} for side in (ours, theirs)]
-        return {number: found for number, found in zip(counted, speedups(*curves), strict=True) if found}
+        our_curves = {seed: _curve(line, cost, loss) for seed, line in ours.items()}
+        their_curves = {seed: _curve(line, cost, loss) for seed, line in theirs.items()}
+        by_rung = zip(counted, speedups(our_curves, their_curves, in_rounds), strict=True)
+        return {number: speedup for number, speedup in by_rung if speedup}
 
     obstacle = _obstacle(lines, flops, loss)
     in_flops = {} if obstacle else measured(flops)

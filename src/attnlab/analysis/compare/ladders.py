@@ -32,7 +32,8 @@ def with_speedups(comparison: ComparedRows, baselines: dict[Row, Row | None], ju
     for line in lines(comparison):
         if all(baselines.get(row) in (None, row) for row in line):
             continue
-        found = climb([_rung(row, baselines.get(row), judged[row]) for row in line], comparison.metric)
+        rungs = [_rung(row, baselines.get(row), judged[row]) for row in line]
+        found = climb(rungs, comparison.metric, in_rounds=bool(comparison.max_seeds))
         for number, row in enumerate(line):
             rows[row] = replace(
                 judged[row],
@@ -50,4 +51,4 @@ def _rung(row: Row, baseline: Row | None, judged: Row) -> Rung:
         is_complete = judged.judgement.progress in ("done", "open")
     else:
         is_complete = all(side.runs and set(side.counts) <= set(DONE) for side in (row, baseline))
-    return Rung(row.runs, baseline.runs, judged.verdict, is_complete)
+    return Rung(row.runs, baseline.runs, judged.verdict, is_complete, judged.judgement.is_confirmed is False)

@@ -7,14 +7,16 @@ from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import Advice, advice, commands
+from attnlab.analysis.tables.ladder_command import ladder_command
 from attnlab.analysis.tables.notes import notes
 from attnlab.analysis.tables.repeating import code_change
 from attnlab.analysis.tables.tables import Table, tables
+from attnlab.analysis.tables.wording import Message
 
 if TYPE_CHECKING:
     from attnlab.analysis.plots.plots import Plot
 
-HEADLINES = ("sees the future", "winner", "tied", "score", "nothing", "ahead but diverged")
+HEADLINES = ("sees the future", "ladder", "winner", "tied", "score", "nothing", "ahead but diverged")
 VERDICTS_FIRST = ("better", "equivalent", "worse", "unclear")
 
 
@@ -30,6 +32,8 @@ class PageSection:
     advice: str
     advised_commands: list[str]
     commands: list[str]
+    ladder_advice: str  # empty without a ladder command
+    ladder_command: str
     code_change: str
     plots: list["Plot"] = field(default_factory=list)
     samples: Table | None = None
@@ -52,6 +56,7 @@ class PageSection:
 def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
     advised = advice(comparison) or Advice([], [])
     found, change = findings.findings(comparison), code_change(comparison.runs)
+    ladder = ladder_command(comparison)
     section = PageSection(
         comparison,
         title=findings.title(comparison).say(),
@@ -63,6 +68,8 @@ def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
         advice=" ".join(sentence.say() for sentence in advised.sentences),
         advised_commands=advised.commands,
         commands=commands(comparison),
+        ladder_advice=Message("advice.ladder").say() if ladder else "",
+        ladder_command=ladder,
         code_change=change.say() if change else "",
     )
     if with_plots and comparison.runs:

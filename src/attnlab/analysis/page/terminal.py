@@ -48,7 +48,7 @@ def print_sections(sections: list[PageSection]) -> None:
         console.print(f"\n{plain(section.title)}  [{section.name}]", style="bold")
         _print_table(console, section, section.tables[0].columns)
         for table in section.tables:
-            if table.name == "lengths":
+            if table.name in ("ladder", "lengths"):
                 console.print(f"\n{plain(table.caption)}")
                 _print_table(console, section, table.columns)
         for note in section.notes:
@@ -58,6 +58,8 @@ def print_sections(sections: list[PageSection]) -> None:
             console.print(plain(line))
         for command in section.advised_commands[:MOST_ROWS]:
             console.print(f"  {plain(command)}")
+        if section.ladder_command:
+            console.print(f"{section.ladder_advice}\n  {plain(section.ladder_command)}")
     if len(shown) > MOST_SECTIONS:
         console.print(f"\nThe results page also has {counted(len(shown) - MOST_SECTIONS, 'older comparison')}.")
 

@@ -6,13 +6,16 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from attnlab.analysis.compare.comparison import ComparedRows
+from attnlab.analysis.compare.ladders import top_rung
 from attnlab.analysis.plots import class_plots, curve_plots, length_plot, logged_plots, probes, score_plots
+from attnlab.analysis.plots.ladder_plot import loss_against_compute
 from attnlab.analysis.plots.links import Link, links
 from attnlab.analysis.plots.style import plot_style, render
 from attnlab.analysis.tables.wording import ENGLISH, Words
 
 # Each takes a comparison and the words, and yields (name, caption, figure) for as many plots as apply.
 KINDS = {
+    "ladder": loss_against_compute,
     "comparison": score_plots.comparison_plot,
     "differences": score_plots.difference_plot,
     "curves": curve_plots.learning_curves,
@@ -27,6 +30,7 @@ KINDS = {
     "logged": logged_plots.logged_values,
     "attention": probes.attention_maps,
 }
+FOR_EVERY_RUNG = ("ladder", "differences")  # the other kinds show a ladder's top rung
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,13 @@ def plots(
 ) -> list[Plot]:
     """A leaderboard's rows have too little in common for most plots. But a run that was trained alone is only there."""
     for_leaderboard = ("cost", "lengths", "logged") if len(comparison.rows) <= score_plots.NAMED else ("cost",)
+    top = top_rung(comparison)
     with plot_style():
         return [
             _rendered(kind, name, caption.say(words), figure, formats)
             for kind in kinds
             if comparison.kind != "leaderboard" or kind in for_leaderboard
-            for name, caption, figure in KINDS[kind](comparison, words)
+            for name, caption, figure in KINDS[kind](comparison if kind in FOR_EVERY_RUNG else top, words)
         ]
 
 

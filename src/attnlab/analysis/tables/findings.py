@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables.fairness import extra_parameters
+from attnlab.analysis.tables.ladders import budgets, ladder_findings
 from attnlab.analysis.tables.numbers import show_difference, show_margin, show_number, show_p, show_share, show_summary
-from attnlab.analysis.tables.wording import ENGLISH, Message, Words
+from attnlab.analysis.tables.wording import ENGLISH, Message, Words, joined
 from attnlab.config.build import show
 from attnlab.runs.stored_run import StoredRun
 
@@ -51,6 +51,7 @@ def unscored(counts: Counter[str]) -> list[Message]:
 def findings(comparison: ComparedRows) -> list[Message]:
     """Any row that cheats, the winner, and then a sentence for each verdict."""
     found = [_finding(comparison, row) for row in comparison.rows if row.sees_future]
+    found += ladder_findings(comparison)
     for ranking in comparison.rankings:
         found += _winner(comparison, ranking)
     if not comparison.rankings:
@@ -97,6 +98,7 @@ def _finding(comparison: ComparedRows, row: Row) -> Message:
         "variant": row.name,
         "baseline": row.baseline and row.baseline.name,
         "metric": comparison.metric,
+        "budget": budgets(row),
         "difference": difference,
         "low": low,
         "high": high,
@@ -114,7 +116,7 @@ def _finding(comparison: ComparedRows, row: Row) -> Message:
             said.append(_ruled_out(comparison, low, high))
         said.append(Message("finding.seeds", {"n": len(row.judgement.differences)}))
     said += _conditions(row)
-    return reduce(lambda first, second: Message("finding.and", {"first": first, "second": second}), said)
+    return joined(said)
 
 
 def _sentence(row: Row) -> str:

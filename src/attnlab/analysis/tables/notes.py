@@ -7,6 +7,7 @@ from attnlab.analysis.compare.comparison import ComparedRows, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables.fairness import check_notes, fairness_notes
 from attnlab.analysis.tables.findings import unscored
+from attnlab.analysis.tables.ladders import ladder_notes
 from attnlab.analysis.tables.numbers import show_margin, show_number
 from attnlab.analysis.tables.wording import Message
 from attnlab.runs.stored_run import StoredRun
@@ -26,6 +27,7 @@ def notes(comparison: ComparedRows) -> list[Message]:
 
     note("spread", direction=Message(comparison.direction))
     found += _rounds(comparison, comparison.max_seeds) if comparison.max_seeds else _listed_seeds(comparison)
+    found += ladder_notes(comparison)
     found += [*_ceilings(comparison), *check_notes(comparison), *fairness_notes(comparison)]
     note("within", comparison.compared and len(comparison.strata) > 1, keys=comparison.within)
     if comparison.kind == "leaderboard" and comparison.rankings:
