@@ -14,7 +14,7 @@ from attnlab.cli import run
 from attnlab.messages import ANSWER
 from attnlab.runs.folder import inspect_run, lock_for, move_aside
 from fake_runs import FakeOutputs
-from tiny import ROOT, command, record
+from tiny import ROOT, TINY, command, record, records
 
 FIXTURES = ROOT / "tests" / "fixtures"
 SCORES = {"sin": [30.0, 31.0, 32.0], "rel": [33.0, 34.0, 35.0], "none": [20.0, 21.0, "failed"]}
@@ -194,3 +194,15 @@ def test_it_imports_no_torch(stored):
     done = command("show", "seeds", "--json", cwd=stored.parent, program=program)
     assert json.loads(done.stdout)["comparisons"][0]["name"] == "seeds-199b"
     assert " attnlab.runs.moving\n" in done.stderr and " torch\n" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_tuned_sweep_trains_nothing_again_after_clean(here):
+    sweep = ["-m", *TINY, "model.pe=sin", "sweep.tune=model.heads", "model.heads=8", "hydra/launcher=basic"]
+    assert run("train", sweep) == 0
+    comparisons = ANSWER["comparisons"]
+    started = [stored["started"] for stored in records("outputs")]
+    answer("clean", "--yes")
+    assert len(list(here.glob("outputs/runs/*/model.safetensors"))) == 1 < len(started)
+    assert run("train", sweep) == 0
+    assert ANSWER["comparisons"] == comparisons and [stored["started"] for stored in records("outputs")] == started
