@@ -1,5 +1,6 @@
 """For the live view: where each row of a sweep stands, and how many runs may still come."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,12 +8,13 @@ from attnlab.analysis.tables.numbers import show_difference
 from attnlab.errors import counted
 from attnlab.launch.display import Outlook
 from attnlab.sweeps.cells import cell_name
-from attnlab.sweeps.plan import PlannedRow
+from attnlab.sweeps.plan import PlannedRow, baseline_of
 from attnlab.sweeps.state import SweepState
 from attnlab.verdicts.rounds import round_ends
-from attnlab.verdicts.tuning import MOST_VALUES
+from attnlab.verdicts.tuning import MOST_REPEATS, MOST_VALUES, TUNING_SEEDS
 
 FEWEST_VALUES = 3  # a best one, and a worse one on each side
+SEEDS_A_ROUND = 2.5  # on average, up to ten seeds
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,14 @@ def outlook(state: SweepState) -> Outlook:
     baselines = state.plan.baselines(rows)
     undecided = [row for row, verdict in state.needs.verdicts.items() if verdict.progress == "waiting"]
     open_rows = {*undecided, *(baselines[row] for row in undecided)}
+    may_need = _possible_seeds(state, undecided)
 
     lines = []
     further: dict[Path | PlannedRow, Further] = {}  # rows with equal settings share their runs, and count once
     for row in rows:
         stage = _stage(state, row, trials[row], seeds[row], row in open_rows)
         lines.append((cell_name(row.labels, tuple(row.labels)), stage, _so_far(state, row)))
-        own = _further(state, row, len(seeds[row]), row in open_rows)
+        own = _further(state, row, len(seeds[row]), may_need[row])
         first_run = next(iter(trials[row] + seeds[row]), row)  # it has none while the rung below is tuned
         further[first_run] = max(own, further.get(first_run, own), key=lambda runs: runs.most)
     return Outlook(
@@ -55,7 +58,21 @@ def outlook(state: SweepState) -> Outlook:
     )
 
 
-def _further(state: SweepState, row: PlannedRow, planned_seeds: int, is_open: bool) -> Further:
+def _possible_seeds(state: SweepState, undecided: list[PlannedRow]) -> dict[PlannedRow, int]:
+    """How many seeds each row has at the end, if the undecided rows need all their rounds and a confirmation."""
+    plan = state.plan
+    seeds: dict[PlannedRow, set[int]] = {row: set() for row in plan.rows}
+    for row, verdict in state.needs.verdicts.items():
+        seeds[row].update(verdict.seeds)
+    for row in undecided:
+        last = round_ends(len(plan.auto_seeds))[-1]
+        first_stage = () if state.needs.verdicts[row].first_stage else plan.auto_seeds[:last]
+        for side in (row, baseline_of(row, list(plan.rows), plan.compared) or row):
+            seeds[side].update(first_stage, plan.fresh_seeds(row)[:last])
+    return {row: len(own) for row, own in seeds.items()}
+
+
+def _further(state: SweepState, row: PlannedRow, planned_seeds: int, possible_seeds: int) -> Further:
     fewest = most = in_series = 0
     search = state.needs.searches.get(row)
     if row.trials and search and search.state == "waiting":
@@ -66,11 +83,13 @@ def _further(state: SweepState, row: PlannedRow, planned_seeds: int, is_open: bo
             fewest += max(0, FEWEST_VALUES - len(search.tried))
         most = more_trials + len(row.seeds)
         in_series = more_trials + 1
-    if is_open:
-        counted_seeds = max(len(row.seeds), planned_seeds)
-        ends = round_ends(len(state.plan.auto_seeds))
-        most += ends[-1] - counted_seeds
-        in_series += len([end for end in ends if end > counted_seeds])
+        if row.trials.has_further_seeds:
+            most += MOST_REPEATS - len(search.repeats)
+            in_series += len(TUNING_SEEDS)
+    more_seeds = possible_seeds - max(len(row.seeds), planned_seeds)
+    if more_seeds > 0:
+        most += more_seeds
+        in_series += math.ceil(more_seeds / SEEDS_A_ROUND)
     return Further(fewest, most, in_series)
 
 
@@ -80,14 +99,19 @@ def _stage(state: SweepState, row: PlannedRow, trials: list[Path], seeds: list[P
         return "tuning failed"
     if search and not search.tried:
         return "waiting for the rung below"
+    if search and search.value is None and search.repeats:
+        return "tuning, with further seeds"
     if search and search.value is None:
         return f"tuning, value {sum(folder in state.ended for folder in trials) + 1}"
     done = sum(folder in state.ended for folder in seeds)
+    verdict = state.needs.verdicts.get(row)
+    if done < len(seeds) and verdict and verdict.first_stage:
+        first = len(verdict.first_stage.seeds)
+        return f"confirming, seed {done - first + 1} of {len(seeds) - first}"
     if done < len(seeds):
         return f"seed {done + 1} of {len(seeds)}"
     if is_open:
         return f"{counted(done, 'seed')}, waiting"
-    verdict = state.needs.verdicts.get(row)
     return f"{counted(done, 'seed')}, {verdict.word if verdict else 'done'}"
 
 

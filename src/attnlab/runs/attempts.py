@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -31,15 +32,38 @@ class Attempt:
     time: str
 
     @property
+    def version(self) -> tuple[str, str, str]:
+        return self.group, self.code, self.parts
+
+    @property
     def key(self) -> tuple[str, ...]:
         """A command that brings a known key is no new attempt."""
-        return self.baseline, self.group, self.code, self.parts, self.baseline_code
+        return self.baseline, self.baseline_code, *self.version
 
     def fresh_seeds(self, count: int) -> range:
         """Empty for a first attempt, which needs no confirmation."""
         if self.number == 1:
             return range(0)
         return range(self.first_fresh_seed, self.first_fresh_seed + count)
+
+
+def new_attempt(run: Record, baseline: Record, name: str, baseline_name: str) -> Attempt:
+    """From the records of two runs. It has no number and no seeds yet."""
+    return Attempt(
+        number=0,
+        name=name,
+        group=run["group"],
+        code=run["code"]["fingerprint"],
+        parts=run["code"].get("parts") or "",
+        plugins=tuple(run["code"].get("entry_points") or ()),
+        tag=run["config"].get("tag") or "",
+        corpus=str((run.get("data") or {}).get("name")),
+        baseline_name=baseline_name,
+        baseline=baseline["group"],
+        baseline_code=baseline["code"]["fingerprint"] + (baseline["code"].get("parts") or ""),
+        first_fresh_seed=0,
+        time=str(run.get("started")),
+    )
 
 
 def parse_attempt(record: Record) -> Attempt:
@@ -78,3 +102,12 @@ def write_attempts(outputs: Path, attempts: Iterable[Attempt]) -> None:
     """The caller holds the lock, and has only added to the list. A crash leaves no half line."""
     lines = [json.dumps({"format": FORMAT} | asdict(attempt)) + "\n" for attempt in attempts]
     write_atomically(outputs / ATTEMPTS, "".join(lines).encode())
+
+
+def attempts_beside(runs: Iterable[Path]) -> list[Attempt]:
+    """From the lists of the output folders that hold these run folders."""
+    attempts = []
+    for outputs in dict.fromkeys(run.parent.parent for run in runs):
+        with suppress(UserError):  # the next sweep reports it
+            attempts += read_attempts(outputs)[0]
+    return attempts

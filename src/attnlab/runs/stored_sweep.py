@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from attnlab.runs.attempts import Attempt, parse_attempt
 from attnlab.runs.records import ENOUGH_SEEDS, Record
 from attnlab.runs.stored_run import Labels, hashable, hashable_values, number
 
@@ -24,6 +25,8 @@ class Trials:
     ladder: list[float]  # the values that may be tried
     start: float
     runs: dict[float, str]  # a run's id for each value that was asked for
+    has_further_seeds: bool = False  # whether they decide a doubtful choice. A format 1 record may lack them
+    repeats: dict[tuple[float, int], str] = field(default_factory=dict)  # their runs' ids, by value and seed
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class SweepRow:
     match: Match | None
     rung: int = 0  # 0 on a ladder's top rung and in other sweeps, and -1 on the rung below
     given: Labels = field(default_factory=dict)  # the keys that the ladder has set
+    attempt: Attempt | None = None
 
 
 @dataclass
@@ -76,6 +80,13 @@ class StoredSweep:
     max_seeds: int | None  # None unless seed=auto
     margin: float | None  # None for the metric's own
     ladder: Ladder | None = None
+    attempts: list[Attempt] = field(default_factory=list)  # all on its baselines, up to its latest command
+    earlier_rows: list[list[SweepRow]] = field(default_factory=list)  # those of each earlier attempt
+
+    @property
+    def keeps_attempts(self) -> bool:
+        """A format 1 record may lack them."""
+        return "attempts" in self.record
 
     @property
     def short_name(self) -> str:
@@ -135,6 +146,8 @@ def parse_sweep(record: Record) -> StoredSweep:
         max_seeds=max(int(auto["max_seeds"]), ENOUGH_SEEDS) if auto else None,
         margin=number(auto.get("margin")),
         ladder=Ladder(ladder["key"], bool(ladder["is_swept"])) if ladder else None,
+        attempts=[parse_attempt(attempt) for attempt in record.get("attempts", [])],
+        earlier_rows=[[_sweep_row(row, list(axes)) for row in rows] for rows in record.get("earlier_rows", [])],
     )
 
 
@@ -143,11 +156,13 @@ def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
     tuning, sized = row.get("tuning"), row.get("match")
     if tuning:
         runs = {trial["value"]: str(trial["run"]) for trial in tuning["trials"]}
-        trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs)
+        repeats = {(trial["value"], int(trial["seed"])): str(trial["run"]) for trial in tuning.get("repeats", [])}
+        trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs, "repeats" in tuning, repeats)
         if trials.start not in trials.ladder or trials.ladder[0] <= 0:
             raise ValueError("tuning starts outside its ladder")
     if sized:
         match = Match(sized["key"], sized["value"], int(sized["size"]), max(1, int(sized["target"])))
     labels = {key: hashable(row["labels"][key]) for key in axes}
     given = hashable_values(row.get("given") or {})
-    return SweepRow(labels, list(map(str, row["runs"])), trials, match, rung=int(row.get("rung", 0)), given=given)
+    attempt = parse_attempt(row["attempt"]) if row.get("attempt") else None
+    return SweepRow(labels, list(map(str, row["runs"])), trials, match, int(row.get("rung", 0)), given, attempt)

@@ -6,6 +6,7 @@ launch/sweep.py goes through these files in this order:
     cells.py      each combination of values -> a checked job
     rows.py       the cells -> the plan (plan.py): rows with their baselines, matched sizes and values to tune
     ladder.py     with sweep.ladder, puts each row on each rung
+    attempts.py   the plan -> each row's number in the output folder's list, and its seeds for a confirmation
     next_runs.py  the plan and the runs that have ended -> the runs that are needed; a pure function
     state.py      turns those into jobs, reads the jobs that end, and asks again
     record.py     writes sweep.json, from which analysis/ makes the table

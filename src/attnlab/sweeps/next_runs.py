@@ -7,15 +7,15 @@ the table is made with. A sweep with listed seeds and no tuning needs all its ru
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from attnlab.errors import UserError
 from attnlab.runs.stored_run import StoredRun
 from attnlab.sweeps.plan import PlannedRow, Request, SweepPlan
-from attnlab.verdicts.rounds import judge_in_rounds
+from attnlab.verdicts.confirmation import judge_and_confirm
 from attnlab.verdicts.samples import losses_of, sample_of
 from attnlab.verdicts.scales import scale_of
-from attnlab.verdicts.tuning import TUNING_SEED, Search, search
+from attnlab.verdicts.tuning import Search, tune
 from attnlab.verdicts.verdict import Verdict
 
 Ended = Mapping[Request, StoredRun]  # finished, diverged or failed
@@ -48,7 +48,7 @@ def next_runs(plan: SweepPlan, ended: Ended) -> Needs:
     for row in plan.rows:
         tuned_value = None
         if row in searches:
-            requests += [Request(row, TUNING_SEED, value, is_trial=True) for value in searches[row].tried]
+            requests += [Request(row, seed, value, is_trial=True) for value, seed in searches[row].trials]
             tuned_value = searches[row].value
             if tuned_value is None:  # its seeds wait for the choice
                 continue
@@ -81,14 +81,17 @@ def _start(plan: SweepPlan, row: PlannedRow, searches: dict[PlannedRow, Search])
 
 def _search(plan: SweepPlan, row: PlannedRow, start: float, metric: str, ended: Ended) -> Search:
     assert row.trials
-    possible = {value: Request(row, TUNING_SEED, value, is_trial=True) for value in row.trials.ladder}
-    trials = {value: ended[request] for value, request in possible.items() if request in ended}
+    trials = {
+        (request.tuned_value, request.seed): run
+        for request, run in ended.items()
+        if request.row is row and request.is_trial and request.tuned_value
+    }
     if len({run.evaluation(metric) for run in trials.values() if run.status == "finished"}) > 1:
         raise UserError(
             f"sweep.tune={plan.tuned_key} changes how {metric} is measured, so its values cannot be ranked. "
             "Tune another key."
         )
-    return search(row.trials.ladder, start, losses_of(trials, metric))
+    return tune(replace(row.trials, start=start), losses_of(trials, metric), metric)
 
 
 def _verdicts(
@@ -108,5 +111,6 @@ def _verdicts(
         directions = [run.direction(metric) for row in rows for run in runs[row]]
         margin = plan.margin if plan.metric in (None, metric) else None  # it is in the unit of the study's metric
         scale = scale_of(metric, "lower" if "lower" in directions else "higher", margin)
-        verdicts |= judge_in_rounds(samples, plan.baselines(rows), scale, plan.auto_seeds)
+        fresh_seeds = {row: plan.fresh_seeds(row) for row in rows}
+        verdicts |= judge_and_confirm(samples, plan.baselines(rows), scale, plan.auto_seeds, fresh_seeds)
     return verdicts

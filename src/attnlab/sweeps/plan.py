@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from attnlab.runs.attempts import Attempt
 from attnlab.runs.stored_sweep import Ladder, Match, Trials
 
 
@@ -30,6 +31,12 @@ class SweepPlan:
     metric: str | None = None  # the study's, in place of each row's own
     margin: float | None = None
     ladder: Ladder | None = None
+    attempts: Mapping[PlannedRow, Attempt] = field(default_factory=dict)  # of the top rung's rows, except baselines
+    every_attempt: tuple[Attempt, ...] = ()  # on their baselines, so far
+
+    def fresh_seeds(self, row: PlannedRow) -> range:
+        """Those on which a win must be confirmed. Empty if it need not be."""
+        return self.attempts[row].fresh_seeds(len(self.auto_seeds)) if row in self.attempts else range(0)
 
     def line(self, row: PlannedRow) -> list[PlannedRow]:
         """The same variant on each rung, the lowest first."""

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from dataclasses import asdict
-from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,16 @@ from attnlab.files import digest, read_json, write_json
 from attnlab.job.job import Job
 from attnlab.job.plan import ONCE_ONLY
 from attnlab.messages import invocation, shown
+from attnlab.runs.attempts import Attempt, parse_attempt
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import move_aside
-from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, read_record
+from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, now, read_record
 from attnlab.runs.stored_sweep import parse_sweep
 from attnlab.sweeps.grid import Grid, arguments_of
 from attnlab.sweeps.name import readable_name, short_name
 from attnlab.sweeps.plan import PlannedRow, Request
 from attnlab.sweeps.state import SweepState
+from attnlab.verdicts.tuning import TUNING_SEED
 
 log = logging.getLogger("attnlab")
 
@@ -81,7 +82,7 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
     by_row: dict[PlannedRow, dict[Request, str]] = defaultdict(dict)
     for request, id in ids.items():
         by_row[request.row][request] = id
-    rows = [_row(row, labels[row], by_row[row], state.needs.starts.get(row)) for row in labels]
+    rows = [_row(row, labels[row], by_row[row], state) for row in labels]
     if grid.is_adaptive:  # it always asks for all its rows: one that is missing was refused, and its verdict is void
         baseline = state.plan.compared
     else:
@@ -103,6 +104,8 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
         "first_seeds": first_seeds if len(first_seeds) >= ENOUGH_SEEDS else seeds,
         "cells": cells,
         "rows": rows,
+        "earlier_rows": _earlier_rows(old, rows),
+        "attempts": _attempts(old, state),
         "auto": {"max_seeds": grid.options.max_seeds, "margin": grid.options.margin} if grid.is_auto else None,
         "tune": grid.options.tune,
         "match": grid.options.match,
@@ -111,7 +114,7 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
         "baseline": baseline or {key: value for key, value in grid.baseline.items() if value in axes.get(key, [])},
         "published": published,
         "stale": state.distinct_jobs[0].config.stale,
-        "updated": datetime.now(UTC).isoformat(timespec="seconds"),
+        "updated": now(),
     }
 
 
@@ -124,16 +127,43 @@ def _arguments(grid: Grid, axes: dict[str, list[Any]], seeds: list[int]) -> list
     return arguments_of(typed | grid.typed_options | {"seed": ["auto"] if grid.is_auto else seeds})
 
 
-def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str], start: float | None) -> Record:
+def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str], state: SweepState) -> Record:
     entry: Record = {"labels": labels, "runs": [id for request, id in ids.items() if not request.is_trial]}
     if row.trials:
-        trials = [{"value": request.tuned_value, "run": id} for request, id in ids.items() if request.is_trial]
-        entry["tuning"] = {"ladder": row.trials.ladder, "start": start or row.trials.start, "trials": trials}
+        trials = [
+            {"value": request.tuned_value, "seed": request.seed, "run": id}
+            for request, id in ids.items()
+            if request.is_trial
+        ]
+        entry["tuning"] = {
+            "ladder": row.trials.ladder,
+            "start": state.needs.starts.get(row, row.trials.start),
+            "trials": [trial for trial in trials if trial["seed"] == TUNING_SEED],
+        }
+        if row.trials.has_further_seeds:
+            entry["tuning"]["repeats"] = [trial for trial in trials if trial["seed"] != TUNING_SEED]
+    if row in state.plan.attempts:
+        entry["attempt"] = asdict(state.plan.attempts[row])
     if row.match:
         entry["match"] = asdict(row.match)
     if row.rung or row.given:
         entry |= {"rung": row.rung, "given": row.given}
     return entry
+
+
+def _earlier_rows(old: Record, rows: list[Record]) -> list[list[Record]]:
+    """The rows of each earlier attempt, as they were last asked for. A version that comes back is no longer earlier."""
+
+    def attempts(own: list[Record]) -> set[Attempt]:
+        return {parse_attempt(row["attempt"]) for row in own if row.get("attempt")}
+
+    return [own for own in [*old.get("earlier_rows", []), old.get("rows", [])] if attempts(own) - attempts(rows)]
+
+
+def _attempts(old: Record, state: SweepState) -> list[Record]:
+    """A copy of the list's lines, so that the record gives its table anywhere, and can restore a lost list."""
+    known = [*map(parse_attempt, old.get("attempts", [])), *state.plan.every_attempt]
+    return [asdict(attempt) for attempt in {attempt.key: attempt for attempt in known}.values()]
 
 
 def _fixed(grid: Grid, axes: list[str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from attnlab.job.job import Job
 from attnlab.job.plan import Planner
 from attnlab.runs.composer import Composer
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.sweeps.attempts import with_attempts
 from attnlab.sweeps.cells import cell_name, compose_cell
 from attnlab.sweeps.grid import Cell, Grid
 from attnlab.sweeps.ladder import Rungs, ladder_of
@@ -20,7 +21,7 @@ from attnlab.sweeps.plan import PlannedRow, SweepPlan, baseline_of
 from attnlab.sweeps.tuning import check_tuned_key, plan_trials
 from attnlab.sweeps.vocabularies import sweep_metric
 from attnlab.verdicts.rounds import round_ends
-from attnlab.verdicts.tuning import TUNING_SEED
+from attnlab.verdicts.tuning import TUNING_SEEDS
 
 log = logging.getLogger("attnlab")
 
@@ -46,7 +47,12 @@ def plan_sweep(
         rows = _tuned(grid, rows, composer)
     auto_seeds = tuple(range(options.max_seeds)) if grid.is_auto else ()
     plan = SweepPlan(tuple(rows), compared, auto_seeds, options.tune, metric, options.margin, ladder)
-    return plan, planned - len(rows)
+
+    def untuned_job(row: PlannedRow) -> Job:
+        is_resized = row.match and row.match.key
+        return planner.plan(compose_row(composer, grid, row, {})) if is_resized else rows[row]
+
+    return with_attempts(plan, untuned_job), planned - len(rows)
 
 
 def compose_row(composer: Composer, grid: Grid, row: PlannedRow, more: dict[str, Any]) -> Composed:
@@ -112,10 +118,10 @@ def _check(grid: Grid, rows: RowJobs, compared: dict[str, Any]) -> None:
             "with the same test set, and this sweep has no such pair. Give a key several values, as in "
             "model.pe=sin,rope."
         )
-    if options.tune and TUNING_SEED in grid.values["seed"]:
+    if options.tune and set(TUNING_SEEDS) & set(grid.values["seed"]):
         raise UserError(
-            f"sweep.tune uses seed {TUNING_SEED} for tuning, so the comparison cannot use that seed too. "
-            "Choose other seeds."
+            f"sweep.tune uses seed {TUNING_SEEDS[0]} and the next two for tuning, so the comparison cannot use them "
+            "too. Choose other seeds."
         )
     if options.tune:
         check_tuned_key(options.tune, next(iter(rows.values())).config, grid.swept, bool(options.match))
@@ -165,7 +171,8 @@ def _tuned(grid: Grid, rows: RowJobs, composer: Composer) -> RowJobs:
             reasons[row] = trials
             tuned[row] = job
         else:
-            tuned[replace(row, trials=trials)] = job
+            # On lower rungs, further seeds could cost more than all the rest that a ladder adds.
+            tuned[replace(row, trials=replace(trials, has_further_seeds=row.rung == 0))] = job
     if len(reasons) == len(rows):
         reason = next(iter(reasons.values()))
         raise UserError(f"sweep.tune={key} cannot tune any row: {reason}. Tune another key, or change that setting.")

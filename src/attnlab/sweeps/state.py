@@ -77,7 +77,8 @@ class SweepState:
         first = request.row.rung * 2 * MOST_CELLS  # no rung has so many seeds
         if request.is_trial:
             return first - 1
-        return first + (self.plan.auto_seeds or request.row.seeds).index(request.seed)
+        seeds = self.plan.auto_seeds or request.row.seeds
+        return first + (seeds.index(request.seed) if request.seed in seeds else len(seeds))  # fresh seeds come last
 
     def _read(self, job: Job, has_failed: bool) -> None:
         state, record = inspect_run(job.folder)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
 
-from attnlab.verdicts.scales import Scale
+from attnlab.runs.stored_sweep import Trials
+from attnlab.verdicts.scales import Scale, scale_of
 from attnlab.verdicts.verdict import Score
 
 MOST_VALUES = 7
@@ -31,6 +32,15 @@ class Search:
     @property
     def trials(self) -> list[Trial]:
         return [*((value, TUNING_SEED) for value in self.tried), *self.repeats]
+
+
+def tune(trials: Trials, losses: Mapping[Trial, Score], metric: str) -> Search:
+    """A search with one seed, and then the further seeds. Sweeps and tables both call this."""
+    first = {value: loss for (value, seed), loss in losses.items() if seed == TUNING_SEED}
+    found = search(trials.ladder, trials.start, first)
+    if not trials.has_further_seeds:
+        return found
+    return with_further_seeds(found, trials.ladder, losses, scale_of(metric, "lower"))
 
 
 def search(values: Sequence[float], start: float, losses: Mapping[float, Score], downward: bool = False) -> Search:

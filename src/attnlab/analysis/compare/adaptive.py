@@ -8,7 +8,7 @@ from attnlab.analysis.records.collect import Collection
 from attnlab.runs.stored_run import StoredRun
 from attnlab.runs.stored_sweep import StoredSweep, SweepRow, Trials
 from attnlab.verdicts.samples import losses_of
-from attnlab.verdicts.tuning import search
+from attnlab.verdicts.tuning import TUNING_SEED, tune
 
 
 def adaptive_rows(sweep: StoredSweep, found: Collection, metric_of: Metric, tuned_by: Metric) -> list[Row]:
@@ -20,7 +20,7 @@ def adaptive_rows(sweep: StoredSweep, found: Collection, metric_of: Metric, tune
         cells = [cell for cell in sweep.cells if cell.labels == asked.labels and cell.run in asked.runs]
         missing = [cell.run for cell in cells if cell.run not in found.runs]
         row = replace(row, absent=["damaged" if id in damaged else "not started" for id in missing], match=asked.match)
-        row = replace(row, rung=asked.rung, given=asked.given)
+        row = replace(row, rung=asked.rung, given=asked.given, attempt=asked.attempt)
         if asked.match and asked.match.key:
             row = replace(row, adjusted={asked.match.key: asked.match.value})
         if asked.trials:
@@ -44,8 +44,10 @@ def _current_runs(sweep: StoredSweep, asked: SweepRow, found: Collection) -> lis
 def _with_tuning(row: Row, key: str, asked: Trials, found: Collection, tuned_by: Metric) -> Row:
     trials = {value: found.tuning[id] for value, id in asked.runs.items() if id in found.tuning}
     metric = tuned_by(list(trials.values())) if trials else ""
-    replayed = search(asked.ladder, asked.start, losses_of(trials, metric))
+    repeats = {trial: found.tuning[id] for trial, id in asked.repeats.items() if id in found.tuning}
+    every = {(value, TUNING_SEED): run for value, run in trials.items()} | repeats
+    replayed = tune(asked, losses_of(every, metric), metric)
     # The runs say which value they had. A plugin's metric that has changed since could now choose another.
     value = row.runs[0].value(key) if row.runs else replayed.value
     adjusted = row.adjusted | {key: value} if value else row.adjusted
-    return replace(row, trials=trials, tuned_by=metric, search=replayed, adjusted=adjusted)
+    return replace(row, trials=trials, repeats=repeats, tuned_by=metric, search=replayed, adjusted=adjusted)

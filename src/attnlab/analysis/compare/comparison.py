@@ -8,13 +8,14 @@ from typing import Any
 
 from attnlab.analysis.compare.equal_loss import EqualLoss, time_to_equal_loss
 from attnlab.config.build import show
+from attnlab.runs.attempts import Attempt
 from attnlab.runs.stored_run import Labels, StoredRun
 from attnlab.runs.stored_sweep import Match, StoredSweep
 from attnlab.verdicts.ladder import Climb
 from attnlab.verdicts.scales import Scale, scale_of
 from attnlab.verdicts.speedup import SpeedUp
 from attnlab.verdicts.stats import Summary
-from attnlab.verdicts.tuning import Search
+from attnlab.verdicts.tuning import Search, Trial
 from attnlab.verdicts.verdict import Verdict
 
 TIMES = ("tokens_per_second", "train_seconds")
@@ -36,11 +37,13 @@ class Row:
     baseline: "Row | None" = field(default=None, repr=False)
     judgement: Verdict = field(default_factory=Verdict)
     test_set_noise: tuple[float, float] | None = None  # the difference's bootstrap interval, where seeds are too few
+    attempt: Attempt | None = None
 
     # With sweep.tune and sweep.match
     adjusted: Labels = field(default_factory=dict)  # the values that they chose
     search: Search | None = None
     trials: dict[float, StoredRun] = field(default_factory=dict)  # by the value tried
+    repeats: dict[Trial, StoredRun] = field(default_factory=dict)  # with further tuning seeds
     tuned_by: str = ""  # a metric
     match: Match | None = None
 
@@ -114,10 +117,14 @@ class ComparedRows:
     max_seeds: int | None = None  # None unless it is judged in rounds
     margin: float | None = None  # None for the metric's own
     is_as_launched: bool = True  # False if its rounds were run for another metric or baseline
+    attempts: list[Attempt] = field(default_factory=list)  # all on its baselines, also those of other sweeps
+    earlier_versions: int = 0  # of the user's code, which the table does not show
+    histories: list[list[Row]] = field(default_factory=list)  # for each idea that had several attempts, those in order
 
     @property
     def tuning_runs(self) -> list[StoredRun]:
-        return list({run.id: run for row in self.rows for run in row.trials.values()}.values())
+        runs = [run for row in self.rows for run in (*row.trials.values(), *row.repeats.values())]
+        return list({run.id: run for run in runs}.values())
 
     @property
     def every_run(self) -> list[StoredRun]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from attnlab.analysis.compare.comparison import ComparedRows, describe
+from attnlab.analysis.compare.history import with_histories
 from attnlab.analysis.compare.judging import judged, keep_best, typed_baselines, with_baseline
 from attnlab.analysis.compare.naming import with_folder_names, with_row_names, with_styles
 from attnlab.analysis.compare.of_singles import leaderboards, of_singles
@@ -35,7 +36,7 @@ def compare(
     comparisons += [*of_singles(without_tuning, metric_of), *leaderboards(without_tuning, metric_of)]
     if best_over:
         comparisons = _best_over(comparisons, best_over)
-    return _finished(comparisons, baseline)
+    return with_histories(_finished(comparisons, baseline), found)
 
 
 def warn_of_other_metrics(comparisons: list[ComparedRows], metric: str | None) -> None:

@@ -9,8 +9,8 @@ from attnlab.analysis.compare.ladders import with_speedups
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.records.filters import matches
 from attnlab.runs.records import ENOUGH_SEEDS
+from attnlab.verdicts.confirmation import judge_and_confirm
 from attnlab.verdicts.listed import judge_listed
-from attnlab.verdicts.rounds import judge_in_rounds
 from attnlab.verdicts.samples import sample_of
 from attnlab.verdicts.verdict import Sample, Verdict
 
@@ -77,9 +77,11 @@ def _verdicts(comparison: ComparedRows, rows: list[Row], every_baseline: dict[Ro
     baselines = {row: every_baseline[row] for row in rows if row in every_baseline}
     if comparison.max_seeds:
         seeds = range(comparison.max_seeds)
-        return judge_in_rounds(samples, baselines, comparison.scale, seeds, _hidden_rows(comparison, rows[0].rung))
+        fresh_seeds = {row: row.attempt.fresh_seeds(len(seeds)) for row in rows if row.attempt}
+        hidden = _hidden_rows(comparison, rows[0].rung)
+        return judge_and_confirm(samples, baselines, comparison.scale, seeds, fresh_seeds, hidden)
     added = {row: _added_seeds(comparison, row) for row in rows}
-    return judge_listed(samples, baselines, comparison.scale, added)
+    return judge_listed(samples, baselines, comparison.scale, added, comparison.earlier_versions)
 
 
 def _candidates(comparison: ComparedRows) -> list[Label]:

@@ -28,9 +28,10 @@ def of_singles(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
         sweeps = [in_sweeps.get((row.runs[0].group, row.runs[0].code, row.runs[0].parts), set()) for row in current]
         if all(own & grids for own in sweeps) or set.intersection(*sweeps):
             continue
-        edited = list(dict.fromkeys(describe(row.labels) for row in rows if row not in current))
+        left_out = [row for row in rows if row not in current]
+        edited = list(dict.fromkeys(describe(row.labels) for row in left_out))
         columns, current = with_columns(current, axes)
-        yield ComparedRows(name, "singles", columns, current, metric, edited=edited)
+        yield ComparedRows(name, "singles", columns, current, metric, edited=edited, earlier_versions=len(left_out))
 
 
 def _families(every: list[list[StoredRun]]) -> dict[tuple[str, frozenset[Any]], list[list[StoredRun]]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from attnlab.analysis.compare.adaptive import adaptive_rows
+from attnlab.analysis.compare.attempts import with_attempts
 from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.compare.pooling import Metric, grouped, sweep_rows, with_columns, without_earlier_plugins
 from attnlab.analysis.records.collect import Collection
@@ -36,13 +37,13 @@ def of_sweep(sweep: StoredSweep, found: Collection, chosen: Metric | None) -> It
         if sweep.is_adaptive:
             is_own = not lacks_metric and all(own_metric([run]) == metric for run in table.runs)
             yield replace(
-                _with_edited(table, versions),
+                _with_edited(table, versions, sweep, found),
                 max_seeds=sweep.max_seeds,
                 margin=sweep.margin if is_own else None,
                 is_as_launched=is_own and not sweep.hidden_rows,
             )
         else:
-            table = _with_edited(replace(table, rows=without_earlier_plugins(rows)), versions)
+            table = _with_edited(replace(table, rows=without_earlier_plugins(rows)), versions, sweep, found)
             columns, rows = with_columns(table.rows, table.columns, sweep.pools_code)
             yield _without_lone_baselines(replace(table, columns=columns, rows=rows), sweep)
         yield from _of_code_versions(f"{name}-code", versions, metric, sweep)
@@ -68,10 +69,11 @@ def _with_published(row: Row, sweep: StoredSweep) -> Row:
     return replace(row, published=published)
 
 
-def _with_edited(table: ComparedRows, versions: list[Row]) -> ComparedRows:
+def _with_edited(table: ComparedRows, versions: list[Row], sweep: StoredSweep, found: Collection) -> ComparedRows:
     shown = {"", *(run.parts for run in table.every_run)}
     left_out = [row for row in versions if row.runs and row.runs[0].parts not in shown]
-    return replace(table, edited=list(dict.fromkeys(describe(row.labels) for row in left_out)))
+    table = replace(table, edited=list(dict.fromkeys(describe(row.labels) for row in left_out)))
+    return with_attempts(table, sweep, found, 0 if sweep.is_adaptive else len(left_out))
 
 
 def _of_code_versions(name: str, versions: list[Row], metric: str, sweep: StoredSweep) -> Iterator[ComparedRows]:

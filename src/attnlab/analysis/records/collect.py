@@ -10,6 +10,7 @@ from pathlib import Path
 from attnlab.config.compose import conf_stamp
 from attnlab.errors import UserError
 from attnlab.files import digest
+from attnlab.runs.attempts import Attempt, attempts_beside
 from attnlab.runs.records import RUN, SWEEP, read_record
 from attnlab.runs.stored_run import StoredRun, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
@@ -25,6 +26,7 @@ class Collection:
     sweeps: list[StoredSweep] = field(default_factory=list)
     damaged: list[Path] = field(default_factory=list)  # folders that could not be read
     tuning: dict[str, StoredRun] = field(default_factory=dict)  # the runs that chose a value, whatever --where keeps
+    attempts: list[Attempt] = field(default_factory=list)  # from the folders' lists and the sweeps' records
 
 
 def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection:
@@ -48,6 +50,11 @@ def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection
     found.runs = {run.id: run for run in sorted(found.runs.values(), key=lambda run: (run.started, run.id))}
     found.sweeps = sorted(sweeps.values(), key=lambda sweep: sweep.name)
     found.tuning = {id: found.runs[id] for sweep in found.sweeps for id in sweep.tuning_runs if id in found.runs}
+    attempts = [
+        *attempts_beside(run.folder for run in found.runs.values()),
+        *(own for sweep in found.sweeps for own in sweep.attempts),
+    ]
+    found.attempts = sorted(dict.fromkeys(attempts), key=lambda attempt: attempt.time)
     _name_versions(list(found.runs.values()))
     return found
 

@@ -41,7 +41,7 @@ def advice(comparison: ComparedRows) -> Advice | None:
         found = _for_rounds(comparison, comparison.sweep) if comparison.is_as_launched else None
     else:
         found = _for_listed_seeds(comparison)
-    found = found or _for_lost_baseline(comparison)
+    found = _for_later_attempt(comparison, found or _for_lost_baseline(comparison))
     if not (found and found.commands) or (comparison.sweep and comparison.sweep.pools_code):
         return found
     change = code_change(comparison.every_run)
@@ -82,6 +82,18 @@ def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
         sentence = Message("advice.replace diverged" if most > wanted else f"advice.{open_verdict}")
         return Advice([*by_code, sentence], list(dict.fromkeys(sweep_command(*plan) for plan in plans)))
     return None
+
+
+def _for_later_attempt(comparison: ComparedRows, found: Advice | None) -> Advice | None:
+    """Listed seeds cannot confirm a win, so the command that can is added to the other advice."""
+    is_later = comparison.earlier_versions or any(row.attempt and row.attempt.number > 1 for row in comparison.rows)
+    is_tested = any(row.judgement.p_adjusted is not None for row in comparison.rows)
+    overrides = _as_one_sweep(comparison) if is_later and is_tested and not comparison.max_seeds else None
+    found_so_far = found or Advice([], [])
+    if not overrides or sweep_command(overrides, None) in found_so_far.commands:
+        return found
+    sentences = [*found_so_far.sentences, Message("advice.confirm")]
+    return Advice(sentences, [*found_so_far.commands, sweep_command(overrides, None)])
 
 
 def _current_versions(comparison: ComparedRows) -> set[Row]:

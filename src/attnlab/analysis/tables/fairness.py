@@ -51,6 +51,9 @@ def check_notes(comparison: ComparedRows) -> Iterator[Message]:
 
 def _tuning(comparison: ComparedRows, key: str) -> Iterator[Message]:
     yield Message("note.tuned", {"key": key, "seed": TUNING_SEED})
+    doubtful = [row.name for row in comparison.rows if row.repeats]
+    if doubtful:
+        yield Message("note.tuned again", {"variants": doubtful})
     for state in ("edge", "diverged", "failed", "waiting", None):
         names = [row.name for row in comparison.rows if (row.search.state if row.search else None) == state]
         if names:

@@ -43,6 +43,19 @@ def verdict(row: Row, words: Words = ENGLISH) -> str:
     return Message(f"verdict.{row.verdict}", {"k": diverged, "n": diverged + row.n}).say(words) if row.verdict else ""
 
 
+def confirmation(row: Row, words: Words = ENGLISH) -> str:
+    """As tables show it. Empty if the row had no win to confirm."""
+    if row.judgement.is_confirmed is None:
+        return ""
+    if _is_being_confirmed(row):
+        return words["confirmed.not yet"]
+    return words["confirmed.yes" if row.judgement.is_confirmed else "confirmed.no"]
+
+
+def _is_being_confirmed(row: Row) -> bool:
+    return bool(row.judgement.first_stage) and row.judgement.progress in ("waiting", "failed")
+
+
 def unscored(counts: Counter[str]) -> list[Message]:
     """The runs that gave no score, such as "1 failed"."""
     return [Message(f"status.{status}", {"count": n}) for status, n in sorted(counts.items()) if status != "finished"]
@@ -104,17 +117,18 @@ def _finding(comparison: ComparedRows, row: Row) -> Message:
         "high": high,
         "p": show_p(row.judgement.p_adjusted),
         "margin": show_margin(comparison.scale),
+        "attempt": row.attempt and row.attempt.number,
         "k": row.counts["diverged"],
         "n": row.counts["diverged"] + row.n,
     }
     said = [Message(f"finding.{_sentence(row)}", values)]
-    if row.verdict not in TESTED:
+    if row.verdict not in TESTED or _is_being_confirmed(row):
         return said[0]
     if row.judgement.is_paired:
         # Without the baseline's diverged seeds, the interval rules nothing out.
         if row.verdict == "unclear" and low and row.baseline and row.baseline.can_win:
             said.append(_ruled_out(comparison, low, high))
-        said.append(Message("finding.seeds", {"n": len(row.judgement.differences)}))
+        said.append(_evidence(row))
     said += _conditions(row)
     return joined(said)
 
@@ -124,6 +138,8 @@ def _sentence(row: Row) -> str:
     judgement = row.judgement
     if row.verdict == "not comparable" and row.baseline and row.baseline.sees_future:
         return "baseline sees the future"
+    if _is_being_confirmed(row):
+        return "unconfirmed"
     if row.verdict == "unclear" and judgement.is_paired and judgement.p_adjusted is None:
         return "mid-round"
     if row.verdict not in TESTED or judgement.interval:
@@ -131,6 +147,13 @@ def _sentence(row: Row) -> str:
     if row.verdict != "unclear":
         return f"always {row.verdict}"
     return "constant" if judgement.is_paired else "untested"
+
+
+def _evidence(row: Row) -> Message:
+    values = {"n": len(row.judgement.differences), "attempt": row.attempt and row.attempt.number}
+    if row.judgement.is_confirmed is None:
+        return Message("finding.seeds", values)
+    return Message("finding.confirmed" if row.judgement.is_confirmed else "finding.not confirmed", values)
 
 
 def _conditions(row: Row) -> Iterator[Message]:

@@ -11,6 +11,7 @@ from attnlab.analysis.tables.ladders import ladder_notes
 from attnlab.analysis.tables.numbers import show_margin, show_number
 from attnlab.analysis.tables.wording import Message
 from attnlab.runs.stored_run import StoredRun
+from attnlab.verdicts.confirmation import CONFIRMING_LEVELS
 from attnlab.verdicts.listed import FIRST_LOOK, LATER_LOOK
 from attnlab.verdicts.rounds import LEVELS, round_ends
 from attnlab.verdicts.samples import is_capped
@@ -28,7 +29,7 @@ def notes(comparison: ComparedRows) -> list[Message]:
     note("spread", direction=Message(comparison.direction))
     found += _rounds(comparison, comparison.max_seeds) if comparison.max_seeds else _listed_seeds(comparison)
     found += ladder_notes(comparison)
-    found += [*_ceilings(comparison), *check_notes(comparison), *fairness_notes(comparison)]
+    found += [*_attempts(comparison), *_ceilings(comparison), *check_notes(comparison), *fairness_notes(comparison)]
     note("within", comparison.compared and len(comparison.strata) > 1, keys=comparison.within)
     if comparison.kind == "leaderboard" and comparison.rankings:
         best = comparison.rankings[0][0].finished[0]
@@ -78,6 +79,21 @@ def notes(comparison: ComparedRows) -> list[Message]:
         published = comparison.sweep.record["published"]
         note("published", source=str(published.get("source")).rstrip(".") + ".", note=published.get("note") or "")
     return found
+
+
+def _attempts(comparison: ComparedRows) -> Iterator[Message]:
+    counts = []
+    for attempts in grouped(comparison.attempts, lambda attempt: attempt.baseline):
+        counts.append(len({(attempt.number, attempt.first_fresh_seed) for attempt in attempts}))
+    if len(set(counts)) == 1:
+        yield Message("note.attempts", {"count": counts[0], "baseline": comparison.attempts[0].baseline_name})
+    elif counts:
+        yield Message("note.attempts vary", {"fewest": min(counts), "most": max(counts)})
+    if comparison.max_seeds and any(row.judgement.first_stage for row in comparison.rows):
+        levels = [str(CONFIRMING_LEVELS[end]) for end in round_ends(comparison.max_seeds)]
+        yield Message("note.confirmation", {"levels": ", ".join(levels)})
+    if comparison.earlier_versions and not comparison.max_seeds:
+        yield Message("note.earlier versions", {"count": comparison.earlier_versions})
 
 
 def _subsets(comparison: ComparedRows) -> Iterator[Message]:

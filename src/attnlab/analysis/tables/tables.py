@@ -11,11 +11,11 @@ from typing import Any
 from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, ComparedRows, Row
 from attnlab.analysis.compare.lengths import AT_LENGTH, by_length, length_metric, training_length
 from attnlab.analysis.compare.pooling import differing_settings
-from attnlab.analysis.tables.findings import unscored, verdict
+from attnlab.analysis.tables.findings import confirmation, unscored, verdict
 from attnlab.analysis.tables.numbers import show_difference, show_number, show_p, show_summary
 from attnlab.analysis.tables.wording import ENGLISH, Message, Words, figure_name
 from attnlab.config.build import show
-from attnlab.runs.stored_run import HELD_OUT
+from attnlab.runs.stored_run import HELD_OUT, StoredRun
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +67,7 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
 
     ranked = comparison.rankings[0] if comparison.kind == "leaderboard" and comparison.rankings else []
     ranks = {row: str(rank) for rank, row in enumerate(ranked, 1) if row.can_win}
+    is_repeated = any(attempt.number > 1 for attempt in comparison.attempts)
     columns = [
         column("rank", lambda row: ranks.get(row, "")),
         *_label_columns(comparison, words),
@@ -78,6 +79,8 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
         column("test-set noise", noise),
         column("p", lambda row: show_p(row.judgement.p_adjusted)),
         column("verdict", lambda row: verdict(row, words), numeric=False),
+        column("attempt", lambda row: str(row.attempt.number) if row.attempt and is_repeated else ""),
+        column("confirmed", lambda row: confirmation(row, words), numeric=False),
         column("other runs", other_runs, numeric=False),
     ]
     return Table("scores", words["table.scores"], _filled(columns), rows)
@@ -119,14 +122,19 @@ def tuning_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | No
     if not rows or not comparison.sweep:
         return None
 
-    def cell(row: Row, value: float) -> str:
-        run = row.trials.get(value)
-        if run is None:
-            return ""
-        score = run.figures.get(f"validation_{row.tuned_by}")
-        if score is None:
+    def score(run: StoredRun, metric: str) -> str:
+        number = run.figures.get(f"validation_{metric}")
+        if number is None:
             return words["diverged"] if run.status in ("finished", "diverged") else "–"
-        return ("* " if row.search and row.search.value == value else "") + show_number(score, row.tuned_by)
+        return show_number(number, metric)
+
+    def cell(row: Row, value: float) -> str:
+        if value not in row.trials:
+            return ""
+        runs = [row.trials[value], *(run for (own, _), run in sorted(row.repeats.items()) if own == value)]
+        scores = " / ".join(score(run, row.tuned_by) for run in runs)
+        is_chosen = row.search and row.search.value == value and row.search.state != "diverged"
+        return f"* {scores}" if is_chosen else scores
 
     values = sorted({value for row in rows for value in row.trials})
     columns = [Column(show(value), [cell(row, value) for row in rows], True) for value in values]
@@ -204,6 +212,9 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
             "failed": row.counts["failed"],
             "unfinished": row.counts.total() - row.n - row.counts["diverged"] - row.counts["failed"],
         }
+        if comparison.kind == "sweep" and comparison.sweep and comparison.sweep.keeps_attempts:
+            line["attempt"] = row.attempt.number if row.attempt else None
+            line["confirmed"] = row.judgement.is_confirmed
         if comparison.ladder:
             line |= _ladder_columns(row)
         if any(other.judgement.relative for other in comparison.rows):

@@ -1,0 +1,40 @@
+"""The history of an idea: each of its attempts, judged again from the runs that it had."""
+
+from dataclasses import replace
+
+from attnlab.analysis.compare.adaptive import adaptive_rows
+from attnlab.analysis.compare.comparison import ComparedRows, Row
+from attnlab.analysis.compare.judging import judged
+from attnlab.analysis.records.collect import Collection
+from attnlab.runs.attempts import Attempt
+
+
+def with_histories(tables: list[ComparedRows], found: Collection) -> list[ComparedRows]:
+    """An idea is a row's name on one baseline, in whichever sweep it ran. A verdict of seed=auto is preferred."""
+    every: dict[tuple[str, Attempt], Row] = {}
+    for table in sorted(tables, key=lambda table: bool(table.max_seeds)):
+        for row in [*_earlier_rows(table, found), *table.rows]:
+            if row.attempt and row.runs and row.baseline and row.verdict != "baseline":
+                every[table.metric, row.attempt] = row
+    return [replace(table, histories=_histories(table, every)) for table in tables]
+
+
+def _earlier_rows(table: ComparedRows, found: Collection) -> list[Row]:
+    sweep = table.sweep
+    if not sweep or not table.attempts or table.compared not in sweep.axes:
+        return []
+    rows = []
+    for asked in sweep.earlier_rows:
+        then = replace(sweep, rows=[row for row in asked if row.rung == 0], ladder=None)
+        own = adaptive_rows(then, found, lambda _: table.metric, lambda _: table.metric)
+        rows += judged(replace(table, columns=list(sweep.axes), rows=own, sweep=then, chosen=None, discarded=[])).rows
+    return rows
+
+
+def _histories(table: ComparedRows, every: dict[tuple[str, Attempt], Row]) -> list[list[Row]]:
+    own = {row.attempt: row for row in table.rows if row.attempt and row.runs}
+    known = {attempt: row for (metric, attempt), row in every.items() if metric == table.metric} | own
+    in_order = sorted(known, key=lambda attempt: attempt.number)
+    ideas = dict.fromkeys((attempt.baseline, attempt.name) for attempt in own)
+    histories = [[known[at] for at in in_order if (at.baseline, at.name) == idea] for idea in ideas]
+    return [history for history in histories if len(history) > 1]
