@@ -89,7 +89,7 @@ def compare_two_runs(page, runs):
     expect(page.get_by_text("Send the last input again")).to_be_visible()
     asked, left, right = page.get_by_test_id("stChatMessage").all()
     expect(asked).to_contain_text(TEXT)
-    expect(left).to_contain_text("pe=none")
+    expect(left).to_contain_text("translation on pairs")
     for label, probability in runs["classifier"].probabilities([TEXT])[0].items():
         row = right.get_by_role("row").filter(has_text=label)
         expect(row).to_contain_text(f"{probability:.3f}")
@@ -109,6 +109,12 @@ def compare_two_runs(page, runs):
 def test_on_a_phone_two_runs_answer_in_plain_text(chat, runs):
     with tab(chat.browser, chat.address, "phone") as page:
         compare_two_runs(page, runs)
+        page.get_by_text("Show the attention for the last input").click()
+        choose(page, "Run", "qa on pairs")
+        say(page, "is 8 odd?")
+        expect(page.get_by_test_id("stChatMessage")).to_have_count(6)
+        expect(page.get_by_test_id("stChatMessage").last).to_be_in_viewport(ratio=0.5)
+        look(page, "chat-changed", ".stApp")
 
 
 def test_on_a_laptop_two_runs_answer_while_another_tab_is_busy(chat, runs):

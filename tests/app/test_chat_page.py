@@ -15,8 +15,12 @@ from attnlab.inference.predictor import Predictor
 from attnlab.messages import invocation
 from attnlab.runs.composer import compose_run
 from attnlab.tasks.base import Prediction
+from attnlab.tasks.probes import NO_MAPS
+from fake_runs import FakeOutputs
+from tiny import ROOT, TINY
 
 AppTest = pytest.importorskip("streamlit.testing.v1", reason="needs the chat extra").AppTest
+_plugin_versions = pytest.importorskip("attnlab.app.loading")._plugin_versions
 PAGE = Path(attnlab.__file__).parent / "app" / "page.py"
 QUESTION = "is 7 even or odd?"
 pytestmark = pytest.mark.slow
@@ -24,8 +28,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def open_page(runs, outputs, monkeypatch):
-    def start(run=None, folder=outputs):
-        monkeypatch.setattr(sys, "argv", ["page.py", f"--output-dir={folder}", *([str(run)] if run else [])])
+    def start(run=None, folder=outputs, *options):
+        monkeypatch.setattr(sys, "argv", ["page.py", f"--output-dir={folder}", *options, *([str(run)] if run else [])])
         page = AppTest.from_file(str(PAGE), default_timeout=60).run()
         assert not page.exception
         return page
@@ -42,7 +46,7 @@ def say(page, text):
 
 
 def replies(page):
-    return [message.text[0].value for message in page.chat_message if message.name == "assistant"]
+    return [message.text[0].value.strip("…").strip() for message in page.chat_message if message.name == "assistant"]
 
 
 def drawn_maps(page):
@@ -78,7 +82,10 @@ def test_each_run_starts_with_its_own_decoding(open_page, runs):
     page.selectbox("other").set_value(runs["qa"].folder)
     say(page, QUESTION)
     assert replies(page) == [runs[name].predict(QUESTION).strip() for name in ("lstm", "qa")]
-    assert [page.chat_message[at].caption[0].value for at in (1, 2)] == ["temperature 0.7, seed 0", "beam 3"]
+    assert [page.chat_message[at].caption[0].value.split(" · ")[0] for at in (1, 2)] == [
+        "temperature 0.7, seed 0",
+        "beam 3",
+    ]
 
 
 def test_blank_input_gets_no_reply_and_unknown_characters_get_a_warning(open_page, runs):
@@ -164,14 +171,14 @@ def test_two_runs_answer_side_by_side_and_any_head_is_drawn(open_page, runs):
     assert replies(page) == [runs[name].predict(QUESTION, max_new_tokens=5) for name in ("sin", "none")]
     page.toggle("attention").set_value(True).run()
     page.selectbox("kind_1").set_value("encoder")
-    page.selectbox("layer_1").set_value(2)
+    page.selectbox("layer_1").set_value("2")
     page.selectbox("head_1").set_value(3).run()
     expected = Predictor(runs["none"].folder).attention(QUESTION, Prediction(""))["encoder"].weights
     np.testing.assert_allclose(drawn_maps(page)[1][2], expected[1, 2].ravel(), atol=6e-4)
 
     page.selectbox("other").set_value(runs["lstm"].folder)
     say(page, QUESTION)
-    assert "This model has no attention." in [each.value for each in page.text]
+    assert NO_MAPS in [each.value for each in page.text]
 
 
 def test_the_map_has_the_tokens_that_were_generated_and_a_long_one_comes_in_parts(open_page, runs):
@@ -208,3 +215,59 @@ def test_a_damaged_run_is_named_and_another_can_be_chosen(open_page, runs, tmp_p
     assert page.error and f"{weights} is truncated" in page.text[-1].value
     page.selectbox("run").set_value(runs["qa"].folder).run()
     assert page.chat_input and not page.error
+
+
+@pytest.mark.parametrize("method", ["greedy", "beam"])
+def test_a_reply_that_was_cut_says_so(open_page, runs, monkeypatch, method):
+    monkeypatch.setattr("attnlab.tasks.answering.Answering.banned", property(lambda task: [task.tokenizer.end]))
+    page = open_page(runs["sin"].folder)
+    page.radio("method").set_value(method)
+    page.number_input("longest").set_value(3)
+    say(page, QUESTION)
+    assert page.chat_message[1].text[0].value.endswith("…")
+    assert page.chat_message[1].caption[0].value.endswith("cut at the limit of 3 tokens")
+
+
+@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
+def test_a_continuation_keeps_its_leading_space(open_page, tmp_path, monkeypatch, tokenizer):
+    def continuation(task, *_):
+        return task.tokenizer.encode(["the dog"])[0][len(task.tokenizer.encode(["the"])[0]) :]
+
+    (tmp_path / "text.txt").write_text("".join(f"the dog is {age}\n" for age in range(300)), encoding="utf-8")
+    data = ["task=lm", "data=file", f"data.path={tmp_path / 'text.txt'}", "data.max_length=8"]
+    run = attnlab.train([*TINY, *data, f"data.tokenizer={tokenizer}", f"output_dir={tmp_path}"])
+    monkeypatch.setattr("attnlab.tasks.lm.LanguageModelling.continuation", continuation)
+    page = open_page(run.folder)
+    say(page, "the")
+    assert page.chat_message[1].text[0].value == "… dog"
+
+
+def test_a_trial_run_does_not_name_the_others(open_page, tmp_path):
+    outputs = FakeOutputs(tmp_path)
+    sin, none = outputs.run(), outputs.run(settings={"model.pe": "none"})
+    outputs.run(settings={"data.limit_eval": 8, "model.d_ff": 8, "model.d_model": 8, "train.max_steps": 2})
+    page = open_page(sin, tmp_path)
+    assert page.selectbox("run").options[0] == "translation on grammar: pe=sin"
+    outputs.run(settings={"model.layers": 1})
+    page.selectbox("other").set_value(none)
+    say(page, QUESTION)
+    labels = [message.get("html")[0].proto.body for message in page.chat_message[1:]]
+    assert "grammar: pe=sin<" in labels[0] and "grammar: pe=none<" in labels[1]
+
+
+def test_a_plugin_can_be_edited_and_trained_again_while_the_page_is_open(open_page, tmp_path):
+    plugin = Path(shutil.copy(ROOT / "examples" / "looped.py", tmp_path))
+    arguments = [*TINY, f"plugins={plugin}", "model.stack=looped", f"output_dir={tmp_path}"]
+    first = attnlab.train(arguments)
+    expected = [first.predict(QUESTION)]
+    _plugin_versions.clear()
+    page = open_page(first.folder, tmp_path, f"--plugins={plugin}")
+    plugin.write_text(plugin.read_text(encoding="utf-8").replace("return x", "return -x"), encoding="utf-8")
+    second = attnlab.train(arguments)
+    expected.append(second.predict(QUESTION))
+    page.run().selectbox("other").set_value(second.folder)
+    say(page, QUESTION)
+    page.toggle("attention").set_value(True).run()
+    _plugin_versions.clear()
+    assert not page.error and replies(page) == expected
+    assert page.selectbox("layer_1").options == ["1", "1 (2)"]

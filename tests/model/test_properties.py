@@ -100,8 +100,8 @@ def test_attention_rows_sum_to_one_and_skip_padding(config):
     source[0, 20:] = 0
     maps = attention_maps(model, source, tokens(1, 18))
     assert "cross" in maps
-    for kind, weights in maps.items():
-        rows = weights[:, :, :20]
+    for kind, calls in maps.items():
+        rows = torch.stack([weights for _, weights in calls])[:, :, :20]
         close(rows.sum(-1), torch.ones(rows.shape[:-1]))
         assert not (rows.triu(1) if kind == "decoder" else rows[..., 20:]).any()
 

@@ -6,6 +6,7 @@ from attnlab.app.conversation import Reply, Turn
 from attnlab.app.loading import in_use, load
 from attnlab.app.markup import show_html
 from attnlab.app.notices import problems_shown
+from attnlab.tasks.probes import NO_MAPS
 
 MOST_CELLS = 10_000  # a browser draws more only slowly, so a longer map is shown in parts
 
@@ -23,15 +24,15 @@ def _show_map(text: str, reply: Reply, device: str, side: int) -> None:
     with in_use():
         maps = predictor.attention(text, reply.prediction)
     if not maps:
-        st.text("This model has no attention.")
+        st.text(NO_MAPS)
         return
     kind_column, layer_column, head_column = st.columns(3)
     kind = kind_column.selectbox("Attention", list(reversed(maps)), key=f"kind_{side}")
     chosen = maps[kind]
-    layers, heads, height, width = chosen.weights.shape
-    layer = layer_column.selectbox("Layer", range(1, layers + 1), key=f"layer_{side}")
+    _, heads, height, width = chosen.weights.shape
+    layer = layer_column.selectbox("Layer", chosen.layers, key=f"layer_{side}")
     head = head_column.selectbox("Head", range(1, heads + 1), key=f"head_{side}")
-    rows = list(zip(chosen.queries, chosen.weights[layer - 1, head - 1].tolist(), strict=True))
+    rows = list(zip(chosen.queries, chosen.weights[chosen.layers.index(layer), head - 1].tolist(), strict=True))
     size = max(1, MOST_CELLS // width)
     if height > size:
         parts = {f"{at + 1} to {min(at + size, height)}": rows[at : at + size] for at in range(0, height, size)}

@@ -7,8 +7,8 @@ import streamlit as st
 from attnlab.app.attention_view import show_attention
 from attnlab.app.conversation import Turn, answer, show_turn
 from attnlab.app.decoding import choose_decoding, keep_controls
-from attnlab.app.markup import show_html
-from attnlab.app.notices import problems_shown, show_problem
+from attnlab.app.markup import scroll_to_latest, show_html
+from attnlab.app.notices import problems_shown
 from attnlab.app.run_picker import choose_runs
 from attnlab.cli.chat import parser
 from attnlab.config.overrides import command_line, written
@@ -51,11 +51,9 @@ def main() -> None:
         show_turn(turn)
     if text and text.strip():
         answer(text, choices, decoding, history)
-    else:  # below the history, where the user looks
-        for problem in [choice.problem for choice in choices if choice.problem]:
-            show_problem(problem)
-        if text:
-            st.info("The input is blank. Type some text first.")
+    elif text:
+        st.info("The input is blank. Type some text first.")
+        scroll_to_latest()
     if history:
         st.button("Send the last input again", key="again")
         if st.toggle("Show the attention for the last input", key="attention"):

@@ -4,12 +4,12 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from attnlab.analysis.compare.comparison import UNUSED
+from attnlab.analysis.compare.comparison import UNUSED, describe
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.compare.short_names import short_names, usual_labels
+from attnlab.analysis.compare.short_names import MOST_KEYS, unusual_labels, usual_labels
 from attnlab.errors import UserError
 from attnlab.runs.records import RUN, read_record
-from attnlab.runs.stored_run import StoredRun, parse_run
+from attnlab.runs.stored_run import Labels, StoredRun, parse_run
 
 
 def run_labels(folders: list[Path]) -> dict[Path, str]:
@@ -33,8 +33,24 @@ def _differences(runs: list[StoredRun]) -> list[str]:
     ]
     differing = [key for key in variants[0] if len({variant[key] for variant in variants} - {UNUSED}) > 1]
     variants = [{key: variant[key] for key in differing} for variant in variants]
-    seeds_differ = len({run.seed for run in runs}) > 1
+    names = _names(variants)
+    # A plugin's version comes with the setting that names its part, so it is shown only where nothing else differs.
+    for alike in grouped(range(len(runs)), names.__getitem__):
+        if len({runs[at].parts for at in alike}) > 1:
+            for at in alike:
+                names[at] = ", ".join(filter(None, [names[at], runs[at].revision]))
+    if len({run.seed for run in runs}) == 1:
+        return names
+    return [", ".join(filter(None, [name, f"seed={run.seed}"])) for run, name in zip(runs, names, strict=True)]
+
+
+def _names(variants: list[Labels]) -> list[str]:
+    """What is unusual in each variant. The usual one is named by what tells it from its nearest neighbours."""
+    usual = usual_labels(variants)
+    unusual = [unusual_labels(labels, usual) for labels in variants]
+    fewest = min(filter(None, map(len, unusual)), default=0)
+    keys = list(dict.fromkeys(key for own in unusual if len(own) == fewest for key in own))[:MOST_KEYS]
     return [
-        ", ".join(filter(None, [name, f"seed={run.seed}" if seeds_differ else ""]))
-        for run, name in zip(runs, short_names(variants, usual_labels(variants)), strict=True)
+        describe(own or {key: labels[key] for key in keys if labels[key] != UNUSED})
+        for labels, own in zip(variants, unusual, strict=True)
     ]

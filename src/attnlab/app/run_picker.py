@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from attnlab.app.loading import load
+from attnlab.app.notices import show_problem
 from attnlab.app.run_labels import run_labels
 from attnlab.errors import UserError
 from attnlab.inference.predictor import Predictor
@@ -32,6 +33,9 @@ def choose_runs(named: str | None, output_dir: str, device: str) -> list[Choice]
     if not chosen["run"]:
         return []
     labels = run_labels(list(dict.fromkeys([*present, *filter(None, chosen.values())])))
+    # Beside each other, two runs are known by what differs between them, and not from the other runs.
+    pair = list(dict.fromkeys(filter(None, chosen.values())))
+    reply_labels = run_labels(pair) if len(pair) > 1 else labels
     choices = []
     for (key, title), column in zip(PICKERS.items(), st.columns(len(PICKERS)), strict=True):
         # The widget knows a run by its label, which changes when runs come and go. So `chosen` is what counts.
@@ -48,7 +52,7 @@ def choose_runs(named: str | None, output_dir: str, device: str) -> list[Choice]
                 placeholder="A second run, whose answers are shown beside those of the first",
             )
             if folder:
-                choices.append(_opened(folder, labels[folder], device))
+                choices.append(_opened(folder, reply_labels[folder], device))
     return choices
 
 
@@ -56,6 +60,7 @@ def _opened(folder: Path, label: str, device: str) -> Choice:
     try:
         predictor = load(folder, device)
     except (UserError, OSError) as error:
+        show_problem(str(error))
         return Choice(folder, label, problem=str(error))
     record = predictor.stored.record or {}
     scores = record.get("metrics", {}).get("validation", {})

@@ -114,12 +114,14 @@ def _as_line(prediction: "Prediction") -> str:
 def _draw(predictor: "Predictor", text: str, output: "Prediction", path: Path) -> None:
     """The last kind (cross-attention, if there is any) goes to `path`, and the others beside it."""
     from attnlab.analysis.plots.run_plots import attention_figure
+    from attnlab.tasks.probes import NO_MAPS
 
     maps = predictor.attention(text, output)
     if not maps:
-        raise UserError("A recurrent language model has no attention to draw. Leave out --attention.")
+        raise UserError(f"{NO_MAPS} Leave out --attention.")
     path.parent.mkdir(parents=True, exist_ok=True)
     for index, (kind, each) in enumerate(reversed(maps.items())):
         target = path.with_stem(f"{path.stem}-{kind}") if index else path
-        attention_figure(each.weights, each.queries, each.keys, f"{kind} attention").savefig(target, dpi=150)
+        figure = attention_figure(each.weights, each.queries, each.keys, f"{kind} attention", layer_names=each.layers)
+        figure.savefig(target, dpi=150)
         log.info(f"Drew the {kind} attention in {target}")

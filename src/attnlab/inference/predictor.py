@@ -117,7 +117,7 @@ class Predictor:
 
     @torch.inference_mode()
     def attention(self, text: str, output: Prediction) -> dict[str, AttentionMap]:
-        """By kind: `encoder`, `decoder`, `cross`. Empty for a recurrent language model."""
+        """By kind: `encoder`, `decoder`, `cross`. Empty if the model has none that can be drawn."""
         with self.running():
             return attention_for(self.task, self.model, text, output)
 

@@ -234,7 +234,9 @@ class FolderRecorder(Recorder):
         for number, text in enumerate(map(task.as_probe, texts)):
             output = task.predictions(model, [text], decode)[0]
             maps = attention_for(task, model, text, output, MAPPED_TOKENS)
-            tokens = {kind: {"queries": each.queries, "keys": each.keys} for kind, each in maps.items()}
+            tokens = {
+                kind: {"queries": each.queries, "keys": each.keys, "layers": each.layers} for kind, each in maps.items()
+            }
             probes.append({"input": text, "output": output.text, "maps": tokens})
             arrays |= {f"{number}.{kind}": each.weights.astype(np.float16) for kind, each in maps.items()}
         archive = io.BytesIO()

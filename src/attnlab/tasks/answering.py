@@ -73,7 +73,7 @@ class Answering(Task):
             else:
                 outputs = sample(request, decode, generator)
             for index, ids, limit in zip(indices, outputs, request.limits.tolist(), strict=True):
-                answers[index] = self.written(ids)
+                answers[index] = self.written(ids, limit)
                 self.cut_outputs += len(ids) == limit
             done += len(indices)
             if time.monotonic() - reported > PROGRESS_SECONDS and done < len(sources):
@@ -99,8 +99,8 @@ class Answering(Task):
         sources = split.source.take(np.arange(len(split.texts)), self.max_length)
         return [answer.text for answer in self.answer(model, sources, decode, seed=0)]
 
-    def written(self, ids: list[int]) -> Prediction:
-        return Prediction(one_line(self.tokenizer.decode(ids)), ids=tuple(ids))
+    def written(self, ids: list[int], limit: int) -> Prediction:
+        return Prediction(one_line(self.tokenizer.decode(ids)), ids=tuple(ids), is_cut=len(ids) == limit)
 
     def predict(self, model: Model, texts: list[str], decode: DecodeConfig, seed: int = 0) -> list[Prediction]:
         return self.answer(model, self.encode(texts), decode, seed)
@@ -113,7 +113,7 @@ class Answering(Task):
         request = self.request(model, self.encode([text]), decode)
         for step in sample_steps(request, decode, torch.Generator().manual_seed(seed)):
             ids += step.values()
-            yield self.written(ids)
+            yield self.written(ids, int(request.limits[0]))
 
 
 def cut_notice(cut: int, outputs: int, kind: str = "outputs") -> str:

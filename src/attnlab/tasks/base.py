@@ -51,6 +51,7 @@ class Prediction:
     text: str
     probabilities: dict[str, float] | None = None  # by label
     ids: tuple[int, ...] | None = None  # the tokens that were generated; encoding `text` again can give others
+    is_cut: bool = False  # it reached the limit on its length before it ended
 
 
 class Task:

@@ -17,12 +17,13 @@ def usual_labels(variants: list[Labels]) -> Labels:
     return {key: values.most_common(1)[0][0] for key, values in counts.items() if values}
 
 
+def unusual_labels(labels: Labels, usual: Labels) -> Labels:
+    return {key: value for key, value in labels.items() if value not in (UNUSED, usual.get(key, UNUSED))}
+
+
 def short_names(variants: list[Labels], usual: Labels) -> list[str]:
     """What is unusual in each variant. One that is usual in everything has the keys that others change most often."""
-    unusual = [
-        {key: value for key, value in labels.items() if value not in (UNUSED, usual.get(key, UNUSED))}
-        for labels in variants
-    ]
+    unusual = [unusual_labels(labels, usual) for labels in variants]
     changed = [key for key, _ in Counter(key for labels in unusual for key in labels).most_common()]
     return [
         describe(own or {key: labels[key] for key in [key for key in changed if labels[key] != UNUSED][:MOST_KEYS]})

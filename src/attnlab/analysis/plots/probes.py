@@ -43,7 +43,9 @@ def attention_maps(comparison: ComparedRows, words: Words) -> Drawn:
                 }
             for kind, (weights, tokens) in maps.items():
                 title = f"{row.name}: {words[f'attention.{kind}']}"
-                figure = attention_figure(weights, tokens["queries"], tokens["keys"], title, words)
+                figure = attention_figure(
+                    weights, tokens["queries"], tokens["keys"], title, words, tokens.get("layers")
+                )
                 values = {"variant": row.name, "seed": run.seed, "attention": Message(f"attention.{kind}")}
                 yield f"attention-{comparison.rows.index(row) + 1}-{kind}", Message("plot.attention", values), figure
         except (OSError, EOFError, KeyError, TypeError, ValueError, BadZipFile, zlib.error) as error:

@@ -40,12 +40,18 @@ def plot_run(history: list[dict[str, Any]], title: str, path: Path) -> None:
 
 
 def attention_figure(
-    weights: np.ndarray, queries: list[str], keys: list[str], title: str, words: Words = ENGLISH
+    weights: np.ndarray,
+    queries: list[str],
+    keys: list[str],
+    title: str,
+    words: Words = ENGLISH,
+    layer_names: list[str] | None = None,
 ) -> Figure:
     """A heat map for each layer (down) and head (across) of `weights`: (layers, heads, queries, keys)."""
     layers, heads, height, width = weights.shape
     if (height, width) != (len(queries), len(keys)) or not weights.size:
         raise ValueError(f"weights of shape {weights.shape} do not fit {len(queries)} queries and {len(keys)} keys")
+    layer_names = layer_names or [str(layer + 1) for layer in range(layers)]
     # All maps are tiles of one image, which draws many times faster than a pair of axes each.
     gap = max(1, max(height, width) // 16)
     tiles = np.pad(weights.astype(np.float32), ((0, 0), (0, 0), (0, gap), (0, gap)), constant_values=np.nan)
@@ -69,11 +75,11 @@ def attention_figure(
     # One scale for all maps, so that they compare; its square root keeps spread-out attention visible.
     shown = axes.imshow(image, cmap="viridis", norm=PowerNorm(0.5, 0, 1), interpolation="none", aspect="auto")
     axes.set_axis_off()
-    for layer in range(layers):
+    for layer, number in zip(range(layers), layer_names, strict=True):
         top = layer * (height + gap)
         for at in range(0, height, every):
             axes.text(-0.5 - 0.04 / cell, top + at, queries[at], ha="right", va="center", size=points, **font)
-        name, right = words["layer"].format(number=layer + 1), image.shape[1] - 0.5 + 0.06 / cell
+        name, right = words["layer"].format(number=number), image.shape[1] - 0.5 + 0.06 / cell
         axes.text(right, top + (height - 1) / 2, name, va="center", rotation=270, size=9, **font)
     turn = 90 if max(map(len, keys)) > 1 else 0
     for head in range(heads):
