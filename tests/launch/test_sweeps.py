@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import sys
 from itertools import product
 
@@ -10,6 +11,7 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 
 import attnlab
+from attnlab.analysis.records.collect import collect
 from attnlab.cli import run
 from attnlab.config.overrides import prepare
 from attnlab.job import resources
@@ -47,7 +49,7 @@ def test_valid_cells_run_once_and_the_others_are_listed_first(swept):
     (sweep,) = sweep_records(folder)
     assert sweep["axes"] == {"model.heads": [2], "ablation": ["baseline", "no_pe", "no_dropout"]}
     assert sweep["cells"][0]["run"] == sweep["cells"][2]["run"] != sweep["cells"][1]["run"]  # grammar has no dropout
-    assert "scripts/aggregate.py" in done.stdout
+    assert "scripts/aggregate.py" in done.stdout and "test BLEU" in done.stdout
 
 
 @pytest.mark.parametrize("key", ["init_from", "distill.teacher", "data.target_path", "data.source"])
@@ -130,11 +132,41 @@ def test_a_sweep_is_named_after_its_typed_keys_and_a_released_name_is_kept(here)
     assert [(each["name"], each["seeds"]) for each in sweep_records(here)] == [(released, [0, 1])]
 
 
-def test_long_names_count_the_keys_that_do_not_fit_and_stay_apart(here):
+def test_long_names_are_shortened_and_stay_apart(here):
     for width in (32, 64):
         plan_only("model.pe=sin,none", *TINY, f"model.d_ff={width}")
-    name = "model.pe-d_model=16-layers=1-max_steps=6-warmup=2-and_4_more"
-    assert [each["name"] for each in sweep_records(here)] == [name, f"{name}-2"]
+    plan_only("model.attention_dropout=0,0.1", "model.dropout=0,0.1", *TINY)
+    plan_only("model.attention_dropout=0,0.1", "model.dropout=0,0.1", *TINY, "seed=1")
+    stems = [sweep["name"][: -len("-f642")] for sweep in sweep_records(here)]
+    assert stems == ["model.attention_dropout", "model.pe", "model.pe"]
+
+
+def test_a_stored_sweep_with_a_long_name_is_found_by_its_command(here):
+    shutil.copytree(ROOT / "tests/fixtures/format_1_auto/sweeps", "outputs/sweeps")
+    (before,) = sweep_records(here)
+    plan_only(*(argument for argument in before["overrides"] if not argument.startswith("output_dir=")))
+    (after,) = sweep_records(here)
+    assert after["name"] == before["name"] and len(after["cells"]) > len(before["cells"])
+
+
+def test_a_chosen_name_stays_with_its_sweep(here):
+    def axes():
+        return {sweep["name"]: sweep["axes"]["model.pe"] for sweep in sweep_records(here)}
+
+    plan_only("model.pe=sin,rel")
+    plan_only("model.pe=sin,rel", "sweep.name=cache")
+    plan_only("model.pe=sin,none", prepare("sweep.name=007"))
+    assert axes() == {"cache": ["sin", "rel"], "007": ["sin", "none"]}
+    assert [sweep.name for sweep in collect(["outputs"]).sweeps] == ["007", "cache"]
+
+    assert run("runs", ["rename", "cache", "new"]) == 0
+    plan_only("model.pe=sin,rel", "seed=1")
+    assert axes() == {"new": ["sin", "rel"], "007": ["sin", "none"]} and sweep_records(here)[1]["seeds"] == [0, 1]
+    assert [word for word in sweep_records(here)[1]["command"].split() if "name" in word] == ["sweep.name=new"]
+
+    for name, cause in [("new", "taken"), ("NEW", "taken"), ("../out", "cannot be a name")]:
+        with pytest.raises(attnlab.UserError, match=cause):
+            run_sweep(Composer(), ["model.heads=1,2", f"sweep.name={name}", "dry_run=true"], lambda jobs: {})
 
 
 def test_a_study_records_its_metric(here):

@@ -7,6 +7,9 @@ from attnlab.config.setting import setting
 
 @dataclass(frozen=True)
 class SweepConfig:
+    name: str | None = setting(
+        None, "The name of the sweep and of its comparison. If null, attnlab makes one", identity=False
+    )
     tune: str | None = setting(
         None,
         "A key, such as `optimizer.lr`, whose best value is first chosen for each row on the validation split",

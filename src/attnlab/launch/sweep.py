@@ -13,12 +13,13 @@ from attnlab.job.plan import Planner
 from attnlab.launch.ladder_cost import print_ladder_cost
 from attnlab.launch.outlook import outlook
 from attnlab.launch.pool import Work
-from attnlab.messages import invocation, shown
+from attnlab.messages import ANSWER, invocation, shown
 from attnlab.runs.composer import Composer
 from attnlab.runs.folder import DONE, inspect_run, note_latest
 from attnlab.sweeps.cells import plan_cells
 from attnlab.sweeps.grid import expand
 from attnlab.sweeps.record import published_figures, record_sweep
+from attnlab.sweeps.record_folder import refuse_taken_name
 from attnlab.sweeps.rows import plan_sweep
 from attnlab.sweeps.state import SweepState
 
@@ -39,6 +40,7 @@ def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_d
     deadline = time.time() + 60 * grid.options.minutes if grid.options.minutes else None
     planner = Planner(composer.flags, remote_device)
     cells, refused_cells = plan_cells(grid, composer, planner)
+    refuse_taken_name(cells[0][1].folder.parent.parent / "sweeps", grid)
     plan, unmatched_rows = plan_sweep(grid, cells, composer, planner)
 
     state = SweepState(grid, plan, cells, composer, planner)
@@ -47,13 +49,15 @@ def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_d
 
     failed = 0
     if state.distinct_jobs[0].config.dry_run:
+        planned = [{"id": job.folder.name, "name": job.name, "state": job.state} for job in state.distinct_jobs]
+        ANSWER.update(comparisons=[], planned=planned)
         for job in state.distinct_jobs:
             print(f"{_planned_as(job):14} {job.name}  {job.folder.name}")
         if plan.ladder:
             print_ladder_cost(state, plan.ladder.key)
     else:
         published = published_figures(grid, composer, state.distinct_jobs)
-        folder = record_sweep(state, published)
+        record_sweep(state, published)
 
         def more_jobs(ended: list[Job], failures: dict[str, str]) -> list[Job]:
             requests = len(state.jobs)
@@ -63,6 +67,7 @@ def run_sweep(composer: Composer, arguments: list[str], launch: Launch, remote_d
             return jobs
 
         causes = launch(Work(first_jobs, _widest(state), more_jobs, lambda: outlook(state), deadline))
+        folder = record_sweep(state, published)  # it may have been renamed while its jobs waited in a queue
         _print_table(folder)
         failed = _summarise(state, causes, deadline, folder)
 
@@ -116,16 +121,19 @@ def _summarise(state: SweepState, causes: dict[str, str], deadline: float | None
     """Returns the number of runs that failed."""
     is_late = deadline is not None and time.time() > deadline
     statuses = {}
+    ANSWER["runs"] = []
     for job in state.distinct_jobs:
         status, record = (job.state, None) if job.is_done else inspect_run(job.folder)
         if status not in DONE:
             status = "left for later" if is_late and job.folder.name not in causes else "failed"
+        cause = None
         if status == "failed":
             cause = causes.get(job.folder.name) or (record or {}).get("error") or "It did not finish."
             print(f"Failed: {job.name}\n  {cause}")
             if (job.folder / "train.log").exists():
                 print(f"  Log: {shown(job.folder / 'train.log')}")
         statuses[job.folder] = status
+        ANSWER["runs"].append({"id": job.folder.name, "name": job.name, "state": status, "error": cause})
     if "left for later" in statuses.values():
         print("The time limit sweep.minutes was reached. Repeat the command to continue.")
 

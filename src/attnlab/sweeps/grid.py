@@ -11,6 +11,7 @@ from attnlab.config.overrides import parse, prepare, written
 from attnlab.config.sweep import SweepConfig
 from attnlab.errors import UserError
 from attnlab.runs.composer import Composer
+from attnlab.runs.names import check_name
 
 MOST_CELLS = 10_000
 
@@ -102,6 +103,8 @@ def expand(composer: Composer, arguments: list[str]) -> Grid:
             raise UserError(f"{key} has no effect: it applies only to seed=auto. Leave it out, or add seed=auto.")
     chosen = {key.removeprefix("sweep."): given[0] for key, given in typed_options.items()}
     options = build(SweepConfig, files["sweep"] | chosen, "sweep.")
+    if options.name is not None:
+        check_name(options.name)
     switched_off = tuple(f"sweep.{key}=null" for key in ("tune", "match", "ladder") if files["sweep"][key])
 
     if not 0 < math.prod(map(len, values.values())) <= MOST_CELLS:

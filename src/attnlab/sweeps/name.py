@@ -1,5 +1,6 @@
 """The name of a new sweep, which is also the name of its comparison and of its folder in the results."""
 
+import re
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -8,21 +9,22 @@ from attnlab.files import digest
 from attnlab.runs.identity import slug
 from attnlab.sweeps.grid import Grid
 
-LONGEST = 64
+LONGEST = 40
 PATHS = ("data.path", "data.target_path", "init_from", "distill.teacher")
 NAMED_BY_STEM = ("data", "sweep")
 
 
 def readable_name(grid: Grid, fixed: dict[str, Any]) -> str:
-    """Such as `assignment-iwslt-max_steps=200`. Typed keys that do not fit are counted: `...-and_3_more`."""
-    typed = [_setting(key, value) for key, value in fixed.items() if key not in NAMED_BY_STEM]
-    name = _stem(grid, fixed)
-    while typed:
-        room = LONGEST if len(typed) == 1 else LONGEST - len("-and_9_more")
-        if len(f"{name}-{typed[0]}") > room:
-            break
-        name += f"-{typed.pop(0)}"
-    return f"{name}-and_{len(typed)}_more" if typed else name
+    """Such as `assignment-iwslt-max_steps=200`. If the typed keys do not fit, a hash stands for them."""
+    stem = _stem(grid, fixed)
+    name = "-".join([stem, *(_setting(key, value) for key, value in fixed.items() if key not in NAMED_BY_STEM)])
+    if len(name) <= LONGEST:
+        return name
+    ending = f"-{digest(fixed, 4)}"
+    room = LONGEST - len(ending)
+    if len(stem) > room:
+        stem = re.sub(r"[-+][^-+]*$", "", stem[: room + 1])[:room]  # without a word that is cut in two
+    return stem + ending
 
 
 def short_name(grid: Grid, fixed: dict[str, Any]) -> str:

@@ -1,51 +1,41 @@
 """Writing sweep.json. Repeating a sweep with more seeds or values extends the record that it has."""
 
-import logging
 from collections import defaultdict
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from attnlab.config.build import show
 from attnlab.config.overrides import command_line, written
-from attnlab.errors import UserError
-from attnlab.files import digest, read_json, write_json
+from attnlab.files import write_json
 from attnlab.job.job import Job
 from attnlab.job.plan import ONCE_ONLY
-from attnlab.messages import invocation, shown
+from attnlab.messages import invocation
 from attnlab.runs.attempts import Attempt, parse_attempt
 from attnlab.runs.composer import Composer
-from attnlab.runs.folder import move_aside
-from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, now, read_record
+from attnlab.runs.folder import sweeps_lock
+from attnlab.runs.names import is_named, with_name
+from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, now
 from attnlab.runs.stored_sweep import parse_sweep
 from attnlab.sweeps.grid import Grid, arguments_of
-from attnlab.sweeps.name import readable_name, short_name
+from attnlab.sweeps.name import short_name
 from attnlab.sweeps.plan import PlannedRow, Request
+from attnlab.sweeps.record_folder import fixed_values, record_folder
 from attnlab.sweeps.state import SweepState
 from attnlab.verdicts.tuning import TUNING_SEED
-
-log = logging.getLogger("attnlab")
-
-# These say how to run a sweep, not which sweep it is.
-OPERATIONAL = (
-    *ONCE_ONLY,
-    *("device", "threads", "output_dir", "tag", "stale", "data.root", "train.log_every", "train.checkpoint_every"),
-    "plugins",
-)
 
 
 def record_sweep(state: SweepState, published: Any) -> Path:
     """Returns the record's folder."""
     outputs = state.distinct_jobs[0].folder.parent.parent
-    (outputs / "locks").mkdir(parents=True, exist_ok=True)
-    with FileLock(outputs / "locks" / "sweeps.lock"):
-        path, old = _earlier_record(outputs / "sweeps", state.grid) or (_new_path(outputs / "sweeps", state.grid), {})
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_json(path, _extended(old, path.parent.name, state, published))
-    return path.parent
+    with sweeps_lock(outputs):
+        folder, old = record_folder(outputs / "sweeps", state.grid)
+        record = _extended(old, folder.name, state, published)
+        if state.grid.options.name or is_named(old):
+            record = with_name(record, folder.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / SWEEP, record)
+    return folder
 
 
 def published_figures(grid: Grid, composer: Composer, jobs: list[Job]) -> Any:
@@ -89,16 +79,17 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
         rows = [row for row in old.get("rows", []) if row["labels"] not in labels.values()] + rows
         baseline = {}
     overrides = [*state.composer.flags, *_arguments(grid, {key: axes[key] for key in swept}, seeds)]
+    first_name = grid.options.name or short_name(grid, fixed_values(grid, swept))
     return {
         "format": FORMAT,
         "name": name,
-        "short_name": old.get("short_name", name) if old else short_name(grid, _fixed(grid, swept)),
+        "short_name": old.get("short_name", name) if old else first_name,
         "study": grid.study_name,
         "question": grid.study.question,
         "metric": state.plan.metric,
         "command": command_line(invocation("train"), overrides if grid.study_name else ["-m", *overrides]),
         "overrides": overrides,
-        "fixed": _fixed(grid, swept),
+        "fixed": fixed_values(grid, swept),
         "axes": axes,
         "seeds": seeds,
         "first_seeds": first_seeds if len(first_seeds) >= ENOUGH_SEEDS else seeds,
@@ -164,63 +155,3 @@ def _attempts(old: Record, state: SweepState) -> list[Record]:
     """A copy of the list's lines, so that the record gives its table anywhere, and can restore a lost list."""
     known = [*map(parse_attempt, old.get("attempts", [])), *state.plan.every_attempt]
     return [asdict(attempt) for attempt in {attempt.key: attempt for attempt in known}.values()]
-
-
-def _fixed(grid: Grid, axes: list[str]) -> dict[str, Any]:
-    """An adaptive sweep's rows decide its baseline and its levels, so other rows make another sweep."""
-    fixed = {key: values[0] for key, values in grid.values.items() if key not in (*axes, *OPERATIONAL, "seed", "study")}
-    if grid.is_adaptive:
-        rows = [[key, grid.values[key]] for key in grid.swept]
-        method = [rows, grid.is_auto, grid.options.tune, grid.options.match]
-        fixed["sweep"] = digest([*method, grid.options.ladder] if grid.options.ladder else method, 8)
-    return fixed
-
-
-def _earlier_record(sweeps: Path, grid: Grid) -> tuple[Path, Record] | None:
-    """A key typed with one value can still extend an axis: `-m model.pe=rope` after `-m model.pe=sin,rel`."""
-    found = []
-    for path in sorted(sweeps.glob(f"*/{SWEEP}")):
-        record = _whole_record(path)
-        if record is None:
-            continue
-        axes = list(parse_sweep(record).swept)
-        is_same = record.get("study") == grid.study_name and record.get("fixed") == _fixed(grid, axes)
-        if is_same and set(grid.swept) <= set(axes) <= set(grid.values):
-            found.append((path, record))
-    return min(found, key=lambda pair: len(pair[1]["axes"]), default=None)
-
-
-def _new_path(sweeps: Path, grid: Grid) -> Path:
-    """A damaged record under one of this sweep's names is moved aside. Any other record stays where it is."""
-    fixed = _fixed(grid, list(grid.swept))
-    name = readable_name(grid, fixed)
-    format_1 = sweeps / short_name(grid, fixed) / SWEEP
-    _move_aside_if_damaged(format_1)
-    for number in count(1):
-        path = sweeps / (name if number == 1 else f"{name}-{number}") / SWEEP
-        _move_aside_if_damaged(path)
-        if not path.exists():
-            break
-    return path
-
-
-def _move_aside_if_damaged(path: Path) -> None:
-    if path.exists() and _whole_record(path) is None and not _is_newer(path):
-        log.info(f"{shown(path)} was damaged, and is written again. The old one is in {shown(move_aside(path.parent))}")
-
-
-def _whole_record(path: Path) -> Record | None:
-    try:
-        record = read_record(path)
-        parse_sweep(record)
-    except (UserError, AttributeError, KeyError, TypeError, ValueError):
-        return None
-    return record
-
-
-def _is_newer(path: Path) -> bool:
-    """Whether a later version of attnlab wrote it."""
-    try:
-        return bool(read_json(path)["format"] > FORMAT)
-    except (UserError, KeyError, TypeError):
-        return False

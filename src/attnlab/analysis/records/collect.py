@@ -89,7 +89,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         log.warning("Skipped %s: %s.", folder, error.strerror)
         return
     for child in inside:
-        if child.name not in SKIPPED and not child.name.startswith((".", "__")):
+        is_skipped = child.name in SKIPPED and real.name != "sweeps"  # a sweep may be called `cache`
+        if not is_skipped and not child.name.startswith((".", "__")):
             records += _walk(child, seen)
     # A run folder without its record is reported as damaged, not passed over.
     yield from records or ([folder / RUN] if real.parent.name == "runs" else [])
