@@ -5,14 +5,15 @@ import numpy as np
 import psutil
 import pytest
 
-from attnlab.data.store import rows_of, write_rows
+from attnlab.data.store import kept_batches, rows_of, write_batches, write_rows
 
 
 def test_chosen_rows_are_found_in_every_batch(tmp_path, monkeypatch):
     monkeypatch.setattr("attnlab.data.store.BATCH_CHARACTERS", 200)
     rows = [(f"question {i}", "answer", *["another"] * (i % 3)) for i in range(30)]
     keep = np.random.default_rng(0).random(len(rows)) < 0.3
-    assert list(rows_of(write_rows(tmp_path / "rows.arrow", rows, 2), keep)) == list(compress(rows, keep))
+    kept = kept_batches(write_rows(tmp_path / "rows.arrow", rows, 2), keep)
+    assert list(rows_of(write_batches(tmp_path / "kept.arrow", kept, 2))) == list(compress(rows, keep))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the memory maps of Linux")

@@ -1,4 +1,5 @@
 import json
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from attnlab.config.data import DataConfig
 from attnlab.config.schema import RunConfig
 from attnlab.data.tokenizer import Tokenizer, learn_tokenizer
+from attnlab.data.word_cache import WordCache
 
 TEXTS = ["The well-known cat isn't 3.5 years old.", "Die Katze, die schläft.\n", "我爱猫。 [PAD] [END] <unk>"] * 3
 
@@ -25,6 +27,20 @@ def test_bpe_loses_nothing(text):
     text += " [END]"
     ids = BPE.encode([text])[0]
     assert BPE.decode(ids) == text and min(ids) > BPE.mask
+
+
+@pytest.mark.parametrize(("lowercase", "mark"), [(False, ""), (True, "\u0301")])
+def test_the_word_cache_gives_the_tokenizers_own_ids(monkeypatch, lowercase, mark):
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace()]
+    signs = [*spaces, *" " * 20, *"\u180e\u200b\ufeff.'s1aΣİ我", "'ll", "[END]", mark]
+    random = Random(0)
+    texts = ["".join(random.choices(signs, k=random.randrange(12))) for _ in range(3000)]
+    settings = DataConfig(tokenizer="bpe", vocab_size=6000, lowercase=lowercase)
+    tokenizer = learn_tokenizer([texts], settings, RunConfig().columns)
+    monkeypatch.setattr("attnlab.data.word_cache.MOST_CHARACTERS", 10_000)
+    cache = WordCache(tokenizer.encode)
+    for start in range(0, len(texts), 500):
+        assert cache(texts[start : start + 500]) == tokenizer.encode(texts[start : start + 500])
 
 
 def test_a_token_that_is_part_of_a_character_is_labelled_with_that_character():

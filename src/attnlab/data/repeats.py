@@ -5,8 +5,9 @@ all runs of a sweep have the same test examples.
 """
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from attnlab.data.readers.belonging import Member
 from attnlab.data.readers.columns import plain
 from attnlab.data.readers.reader import Fields
+from attnlab.data.store import rows_of
 
 NONE = 0  # in place of a key
 OPENING_WORDS = 128  # with the default data.max_length, a model reads no more than these
@@ -22,37 +24,58 @@ SHORTEST_COPY = 50  # characters; shorter lines, such as headings and names, rec
 STOCK_SHARE, STOCK_COUNT = 0.05, 3  # an exchange that is more common than both, such as a greeting, is no secret
 
 
-class Keys:
-    """Collects hashes of each example. Equal hashes stand for equal texts."""
+def noting_groups(rows: Iterable[Fields], noted: MutableSequence[int]) -> Iterator[Fields]:
+    """Adds the key of each row's group to `noted`, because a stored table does not keep the groups."""
+    for row in rows:
+        noted.append(hash(("group", plain(row[0].group))) if isinstance(row[0], Member) else NONE)
+        yield row
 
-    def __init__(self) -> None:
-        self.columns = {name: array("q") for name in ("input", "opening", "group", "lines", "exchange")}
-        self.earlier, self.ends = array("q"), array("q", [0])
 
-    def watch(self, rows: Iterable[Fields]) -> Iterator[Fields]:
-        for row in rows:
-            self._add(row[0], row[1])
-            yield row
+def keys_of(tables: dict[str, pa.Table], noted_groups: Mapping[str, Sequence[int]]) -> dict[str, pa.Table]:
+    """For each split, hashes of each example. Equal hashes stand for equal texts."""
+    # Only an input of several lines can be a later turn of a conversation. Most corpora have none.
+    has_turns = any("\n" in source for table in tables.values() for source in _sources(table))
+    keys = {}
+    for split, table in tables.items():
+        columns = _input_keys(table) | {"group": np.asarray(noted_groups[split])}
+        if has_turns:
+            columns |= _turn_keys(table)
+        keys[split] = pa.table(columns)
+    return keys
 
-    def _add(self, source: str, target: str) -> None:
+
+def _sources(table: pa.Table) -> Iterator[str]:
+    return (source for (source,) in rows_of(table.select(["source"])))
+
+
+def _input_keys(table: pa.Table) -> dict[str, Any]:
+    inputs = array("q")
+    openings = array("q")
+    for text in map(plain, _sources(table)):
+        opening = text
+        if text.count(" ") >= OPENING_WORDS:
+            opening = " ".join(text.split(" ", OPENING_WORDS)[:OPENING_WORDS])
+        inputs.append(hash(text) if text else NONE)
+        openings.append(hash(opening) if text else NONE)
+    return {"input": np.asarray(inputs), "opening": np.asarray(openings)}
+
+
+def _turn_keys(table: pa.Table) -> dict[str, Any]:
+    """A later turn of a conversation begins with the lines of an earlier turn, and then those of its reply."""
+    columns = {name: array("q") for name in ("lines", "exchange")}
+    earlier = array("q")
+    ends = array("q", [0])
+    for source, target, *_ in rows_of(table):
         lines = _lines(source)
-        text = " ".join(lines)
-        # A later turn of a conversation begins with the lines of an earlier turn, and then those of its reply.
         beginnings = [NONE]
         for line in (*lines, *_lines(target)):
             beginnings.append(hash((beginnings[-1], line)))
-        self.columns["input"].append(hash(text) if text else NONE)
-        self.columns["opening"].append(hash(tuple(text.split(" ", OPENING_WORDS)[:OPENING_WORDS])) if text else NONE)
-        self.columns["group"].append(hash(("group", plain(source.group))) if isinstance(source, Member) else NONE)
-        self.columns["lines"].append(beginnings[len(lines)])
-        self.columns["exchange"].append(beginnings[-1] if text and target else NONE)
-        self.earlier.extend(beginnings[1 : len(lines)])
-        self.ends.append(len(self.earlier))
-
-    def table(self) -> pa.Table:
-        columns = {name: np.array(keys, np.int64) for name, keys in self.columns.items()}
-        earlier = pa.LargeListArray.from_arrays(np.array(self.ends, np.int64), np.array(self.earlier, np.int64))
-        return pa.table(columns | {"earlier": earlier})
+        columns["lines"].append(beginnings[len(lines)])
+        columns["exchange"].append(beginnings[-1] if lines and target else NONE)
+        earlier.extend(beginnings[1 : len(lines)])
+        ends.append(len(earlier))
+    lists = pa.LargeListArray.from_arrays(np.asarray(ends), np.asarray(earlier))
+    return {name: np.asarray(keys) for name, keys in columns.items()} | {"earlier": lists}
 
 
 def _lines(text: str) -> list[str]:
@@ -69,13 +92,8 @@ def groups(keys: pa.Table) -> np.ndarray:
     """For each row, the number of the first row that it belongs with: an equal input, a conversation or a passage."""
     count = len(keys)
     shared = [_shared(np.arange(count), keys[name].to_numpy()) for name in ("opening", "group")]
-    continuing, beginnings = _earlier(keys)
-    for name in ("lines", "exchange"):
-        whole = keys[name].to_numpy()
-        continues = np.isin(beginnings, whole)
-        is_continued = np.isin(whole, beginnings)
-        rows = np.concatenate([np.flatnonzero(is_continued), continuing[continues]])
-        shared.append(_shared(rows, np.concatenate([whole[is_continued], beginnings[continues]])))
+    if "earlier" in keys.column_names:
+        shared += [_continued(keys, name) for name in ("lines", "exchange")]
     rows, firsts, sharers = np.concatenate(shared, axis=1)
     # What most rows share, such as a greeting, would leave nothing to split. The most common links are then ignored.
     most = count
@@ -88,11 +106,29 @@ def groups(keys: pa.Table) -> np.ndarray:
     return np.arange(count)
 
 
+def _continued(keys: pa.Table, name: str) -> np.ndarray:
+    """The links between the rows with some key in this column, and the rows that begin with that key."""
+    continuing, beginnings = _earlier(keys)
+    whole = keys[name].to_numpy()
+    continues = np.isin(beginnings, whole)
+    is_continued = np.isin(whole, beginnings)
+    rows = np.concatenate([np.flatnonzero(is_continued), continuing[continues]])
+    return _shared(rows, np.concatenate([whole[is_continued], beginnings[continues]]))
+
+
 def _shared(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """(3, links): a row, another row with the same key, and how many rows have that key."""
-    _, first, numbers, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    linked = (counts[numbers] > 1) & (keys != NONE)
-    return np.stack([rows[linked], rows[first[numbers[linked]]], counts[numbers[linked]]])
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    linked = _is_among(keys, repeated)
+    rows = rows[linked]
+    _, first, numbers, counts = np.unique(keys[linked], return_index=True, return_inverse=True, return_counts=True)
+    return np.stack([rows, rows[first[numbers]], counts[numbers]])
+
+
+def _is_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Never true for NONE. Arrow hashes `others` alone, where `np.isin` would sort copies of both."""
+    return pc.is_in(keys, pa.array(others)).to_numpy(zero_copy_only=False) & (keys != NONE)
 
 
 def _connected(count: int, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -110,8 +146,10 @@ def overlap(train: pa.Table, held_out: pa.Table) -> tuple[np.ndarray, np.ndarray
     Such a training row has the same input, or is a later turn of the conversation, and so holds the reply.
     """
     inputs, held_inputs = train["input"].to_numpy(), held_out["input"].to_numpy()
-    gives_away = np.isin(inputs, held_inputs) & (inputs != NONE)
-    is_given_away = np.isin(held_inputs, inputs) & (held_inputs != NONE)
+    gives_away = _is_among(inputs, held_inputs)
+    is_given_away = _is_among(held_inputs, inputs[gives_away])
+    if "earlier" not in train.column_names:
+        return gives_away, is_given_away
 
     exchanges, counts = np.unique(train["exchange"].to_numpy(), return_counts=True)
     stock = exchanges[counts > max(STOCK_COUNT, STOCK_SHARE * len(train))]

@@ -14,7 +14,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.readers.layout import SPLITS
 from attnlab.data.readers.reader import Fields
 from attnlab.data.repeats import copied_lines, groups, overlap
-from attnlab.data.store import rows_of
+from attnlab.data.store import batches, kept_batches, rows_of
 from attnlab.errors import UserError, counted
 
 HELD_OUT = SPLITS[1:]
@@ -27,7 +27,7 @@ Text = Callable[[], Iterator[Fields]]  # gives the lines, as often as it is call
 
 @dataclass(frozen=True)
 class Division:
-    rows: dict[str, Iterable[Fields]]  # of each split, in the order of the files
+    batches: dict[str, Iterable[pa.RecordBatch]]  # of each split, in the order of the files
     overlap: dict[str, int]  # how many validation and test rows the training rows still give away
     left_out: int  # training rows
 
@@ -47,10 +47,10 @@ class Examples:
     def own_keys(self) -> pa.Table:
         return self.keys.take(self.order)
 
-    def rows(self) -> Iterator[Fields]:
+    def batches(self) -> Iterator[pa.RecordBatch]:
         keep = np.zeros(len(self.table), dtype=bool)
         keep[self.order] = True
-        return rows_of(self.table, keep)
+        return kept_batches(self.table, keep)
 
 
 def is_users_data(config: RunConfig) -> bool:
@@ -72,7 +72,6 @@ def divide(tables: dict[str, pa.Table], keys: dict[str, pa.Table], config: RunCo
             )
         shares = {split: share / sum(data.split) for split, share in zip(HELD_OUT, data.split[1:], strict=True)}
         tables = _joined(tables)
-        keys = _joined(keys)
     else:
         missing = [split for split in HELD_OUT if split not in tables]
         shares = dict.fromkeys(missing, CARVED_TEXT_SHARE if is_text else CARVED_SHARE)
@@ -81,6 +80,8 @@ def divide(tables: dict[str, pa.Table], keys: dict[str, pa.Table], config: RunCo
     most = len(tables["train"]) if data.split else MAX_CARVED_ROWS
     if is_text:
         return _divide_text(tables, shares, most, config)
+    if data.split:
+        keys = _joined(keys)
     return _divide_examples(tables, keys, shares, most, config)
 
 
@@ -123,7 +124,7 @@ def _divide_examples(
     splits = {split: replace(splits[split], order=splits[split].order[: _limit(split, config)]) for split in SPLITS}
     trained = splits["train"].own_keys()
     counts = {split: int(overlap(trained, splits[split].own_keys())[1].sum()) for split in HELD_OUT}
-    return Division({split: examples.rows() for split, examples in splits.items()}, counts, left_out)
+    return Division({split: examples.batches() for split, examples in splits.items()}, counts, left_out)
 
 
 def _carve(pool: Examples, sizes: dict[str, int], config: RunConfig) -> dict[str, Examples]:
@@ -175,7 +176,7 @@ def _divide_text(tables: dict[str, pa.Table], shares: dict[str, float], most: in
     held_out = {split: Counter(row for row in limited(split) if row[0].strip()) for split in HELD_OUT}
     shared = set().union(*held_out.values()).intersection(limited("train"))
     counts = {split: sum(held_out[split][row] for row in shared) for split in HELD_OUT}
-    return Division({split: limited(split) for split in SPLITS}, counts, left_out)
+    return Division({split: batches(limited(split), 1) for split in SPLITS}, counts, left_out)
 
 
 def _cut_text(table: pa.Table, shares: dict[str, float], most: int, exact: bool) -> dict[str, Text]:

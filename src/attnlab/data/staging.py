@@ -1,6 +1,7 @@
 """Reading a corpus once: its three splits are written to a folder, and the facts about them returned."""
 
 import hashlib
+from array import array
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -13,11 +14,11 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.cleaning import WITHHELD, Cleaner
 from attnlab.data.readers.columns import listing, plain
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.repeats import Keys
+from attnlab.data.repeats import keys_of, noting_groups
 from attnlab.data.sources.assembly import Splits
 from attnlab.data.sources.locate import needed_splits
 from attnlab.data.splits import Division, divide
-from attnlab.data.store import rows_of, write_rows
+from attnlab.data.store import rows_of, write_batches, write_rows
 from attnlab.data.writing import is_chinese
 from attnlab.errors import UserError, counted
 from attnlab.messages import invocation
@@ -31,13 +32,13 @@ def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | No
     name = data.path if config.corpus.kind == "file" else data.name
     notes: list[str] = []
     cleaner = Cleaner(config, notes)
-    given, keys = {}, {}
+    given = {}
+    groups = {split: array("q") for split in SPLITS}
     for split, rows in (generated or needed_splits(config, notes)).items():
         earlier = cleaner.labels.copy()
         examples = cleaner.examples(rows, split, held_out=split != "train" and not data.split)
-        collected = Keys()
         if not config.columns.is_stream:
-            examples = collected.watch(examples)
+            examples = noting_groups(examples, groups[split])
         table = write_rows(scratch / f"{split}.arrow", examples, config.columns.width)
         if split != "train" and cleaner.rows_read[split] and _is_withheld(table, cleaner.labels - earlier, config):
             notes.append(f"The {split} data has no targets, so it cannot be scored and counts as missing.")
@@ -45,12 +46,12 @@ def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | No
         if not len(table) and not data.classes:
             raise UserError(f"The {split} data of {name} has no examples. Check the file, data.source and data.target.")
         given[split] = table
-        keys[split] = collected.table()
     labels = cleaner.classes() if config.columns.labelled else []
+    keys = {} if config.columns.is_stream else keys_of(given, groups)
     division = divide(given, keys, config, notes)
     tables = {
-        split: write_rows(folder / f"{split}.arrow", rows, config.columns.width)
-        for split, rows in division.rows.items()
+        split: write_batches(folder / f"{split}.arrow", batches, config.columns.width)
+        for split, batches in division.batches.items()
     }
     for split, table in tables.items():
         if not any(all(map(str.strip, row)) for row in rows_of(table)):
@@ -141,8 +142,9 @@ def _fingerprint(table: pa.Table) -> str:
     """Of a text, however it is cut into rows; of pairs, with lengths that keep their borders."""
     digest = hashlib.sha256()
     for row in rows_of(table):
-        lengths = "".join(f"{len(text)}," for text in row) if len(row) > 1 else ""
-        digest.update((lengths + "".join(row)).encode())
+        if len(row) > 1:
+            digest.update(b"%d," * len(row) % tuple(map(len, row)))
+        digest.update("".join(row).encode())
     return digest.hexdigest()[:16]
 
 

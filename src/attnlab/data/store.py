@@ -66,9 +66,13 @@ def _batch(rows: list[Fields], width: int) -> pa.RecordBatch:
 
 
 def write_rows(path: Path, rows: Iterable[Fields], width: int) -> pa.Table:
+    return write_batches(path, batches(rows, width), width)
+
+
+def write_batches(path: Path, content: Iterable[pa.RecordBatch], width: int) -> pa.Table:
     with path.open("wb") as file:
         with pa.ipc.new_file(file, schema(width)) as writer:
-            for batch in batches(rows, width):
+            for batch in content:
                 writer.write_batch(batch)
         file.flush()
         os.fsync(file.fileno())
@@ -92,12 +96,21 @@ def release_pages() -> None:
         content.madvise(mmap.MADV_DONTNEED)
 
 
-def rows_of(table: pa.Table, keep: np.ndarray | None = None) -> Iterator[Fields]:
-    """`keep` has one truth value for each row. Without it, all rows are kept."""
+def kept_batches(table: pa.Table, keep: np.ndarray) -> Iterator[pa.RecordBatch]:
+    """Of a table of examples, for `write_batches`. `keep` has one truth value for each row."""
     end = 0
     for batch in table.to_batches():
         start, end = end, end + len(batch)
-        batch = batch if keep is None else batch.filter(keep[start:end])
+        kept = batch.filter(keep[start:end])
+        release_pages()
+        if OTHER_ANSWERS not in kept.column_names:
+            field = schema(2).field(OTHER_ANSWERS)
+            kept = kept.append_column(field, pa.nulls(len(kept), field.type))
+        yield kept
+
+
+def rows_of(table: pa.Table) -> Iterator[Fields]:
+    for batch in table.to_batches():
         rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
         release_pages()
         yield from rows if batch.num_columns < 3 else ((source, target, *(more or ())) for source, target, more in rows)

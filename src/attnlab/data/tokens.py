@@ -18,6 +18,7 @@ from attnlab.data.corpus import SPLITS, Corpus, again_if_deleted, still_staged
 from attnlab.data.splits import HELD_OUT, LEAST_SHARE_LEFT, is_users_data
 from attnlab.data.store import release_pages
 from attnlab.data.tokenizer import Tokenizer, learn_tokenizer
+from attnlab.data.word_cache import WordCache
 from attnlab.errors import UserError, counted
 from attnlab.files import digest, write_atomically
 from attnlab.runs.plugins import counting, fingerprints
@@ -148,6 +149,8 @@ def _load_tokens(corpus: Corpus, config: RunConfig, given: Tokenizer | None) -> 
             texts = (chunk[::every] for column in columns for chunk in _chunks(train[column]))
             tokenizer = given or learn_tokenizer(texts, data, config.columns)
             encode = _encoder(tokenizer, config.columns)
+            if given is None and data.tokenizer == "bpe":  # another tokenizer's tokens may span words
+                encode = WordCache(encode)
             for split in SPLITS:
                 for column in columns:
                     _write_rows(folder / f"{split}-{column}", corpus.table(split)[column], encode)

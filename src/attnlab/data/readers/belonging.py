@@ -1,5 +1,6 @@
 """The passage or the conversation that a record belongs to. The splits keep such records together."""
 
+from functools import lru_cache
 from typing import Any
 
 from attnlab.data.readers.columns import plain
@@ -21,11 +22,15 @@ def group_of(record: dict[str, Any]) -> str:
     for value in record.values():
         if isinstance(value, Member):
             return value.group
-    values = {plain(name): value for name, value in record.items() if isinstance(value, str | int)}
-    for name, shortest in SHORTEST.items():
-        if name in values and len(str(values[name])) >= shortest:
-            return str(values[name])
+    for name, shortest in _naming_columns(tuple(record)):
+        if isinstance(record[name], str | int) and len(str(record[name])) >= shortest:
+            return str(record[name])
     return ""
+
+
+@lru_cache(maxsize=256)  # the records of a table have the same columns
+def _naming_columns(names: tuple[str, ...]) -> list[tuple[str, int]]:
+    return [(name, shortest) for known, shortest in SHORTEST.items() for name in names if plain(name) == known]
 
 
 def as_member(text: str, record: dict[str, Any]) -> str:
