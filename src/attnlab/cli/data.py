@@ -73,11 +73,13 @@ def corpus_names() -> list[str]:
 
 def list_corpora(overrides: list[str]) -> None:
     from attnlab.data.sources.locate import local_copy
-    from attnlab.runs.composer import compose_run
+    from attnlab.runs.composer import Composer
 
+    composer = Composer()
+    prepared = composer.prepare(overrides)
     print(f"{'data=':15}{'tasks':16}{'published rows':>14}  {'where':11}title")
     for name in corpus_names():
-        config = compose_run([*overrides, f"data={name}"])
+        config = composer.compose([*prepared, f"data={name}"]).config
         entry = config.corpus
         rows = sum(entry.published_rows.values())
         if entry.kind == "builtin":

@@ -16,7 +16,7 @@ from attnlab.job.isolation import check_model, worker_for
 from attnlab.job.job import Job
 from attnlab.job.resources import gpu_cards, gpus, has_mps, total_memory, unused_gpu
 from attnlab.runs.code import Code
-from attnlab.runs.folder import DONE, inspect_run, other_versions
+from attnlab.runs.folder import DONE, inspect_run, other_versions, run_names
 from attnlab.runs.identity import Identity, identify, training_id, with_later_reads
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
 from attnlab.runs.plugins import activate, loaded_plugins, refuse_other_patches
@@ -35,6 +35,7 @@ class Planner:
     _began: str = field(default_factory=now)
     _has_looked_for_patches: bool = False
     _memory: int = field(default_factory=total_memory)
+    _run_names: dict[Path, list[str]] = field(default_factory=dict)
     _faults: dict[tuple[str, str], UserError | None] = field(default_factory=dict)
     _said: set[str] = field(default_factory=set)
     _corpora: dict[Any, Corpus | UserError] = field(default_factory=dict)
@@ -137,7 +138,10 @@ class Planner:
         folder = _runs_folder(config) / identity.id
         if inspect_run(folder)[0] in DONE:
             return folder
-        others = [(other, *inspect_run(other)) for other in other_versions(folder, identity.stem)]
+        if folder.parent not in self._run_names:  # listed once, because it may hold thousands of runs
+            self._run_names[folder.parent] = run_names(folder.parent)
+        versions = other_versions(folder, identity.stem, self._run_names[folder.parent])
+        others = [(other, *inspect_run(other)) for other in versions]
         others.sort(key=lambda other: other[1] not in DONE)
         for other, state, record in others:
             if record is None or (folder.exists() and (state not in DONE or config.stale != "keep")):

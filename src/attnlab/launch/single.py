@@ -9,6 +9,7 @@ from functools import partial
 
 from attnlab.config.compose import check_effects
 from attnlab.errors import UserError
+from attnlab.files import read_json, write_json
 from attnlab.job.isolation import list_parameters, train_job, worker_for
 from attnlab.job.job import Job, clear_the_way, record_failure
 from attnlab.job.plan import Planner
@@ -109,5 +110,16 @@ def _show_parameters(job: Job) -> None:
         with worker_for(job) as worker:
             print(worker.call(list_parameters, job.config, job.corpus))
     else:
-        print(list_parameters(job.config, job.corpus))
+        print(_remembered_parameters(job))
     log.info(f"Dry run of {job.folder.name} ({job.state}): nothing was trained.")
+
+
+def _remembered_parameters(job: Job) -> str:
+    """Building even an empty model takes seconds, because it imports torch."""
+    path = job.corpus.folder / f"parameters-{job.identity.group}-{job.identity.code.version}.json"
+    with suppress(UserError):
+        return str(read_json(path))
+    table = list_parameters(job.config, job.corpus)
+    with suppress(UserError):  # the folder may be read-only
+        write_json(path, table)
+    return table

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from bisect import bisect_left
 from contextlib import suppress
 from pathlib import Path
 
@@ -98,8 +99,13 @@ def last_asked_for(outputs: Path) -> Path | None:
     return None
 
 
-def other_versions(folder: Path, stem: str) -> list[Path]:
-    """The same run as made by other code, the newest first."""
-    found = (each for each in folder.parent.glob(f"{stem}*/{RUN}") if each.parent != folder)
-    records = [each for each in found if re.fullmatch(r"[0-9a-f]+", each.parent.name.removeprefix(stem))]
-    return [each.parent for each in sorted(records, key=lambda path: path.stat().st_mtime, reverse=True)]
+def run_names(runs: Path) -> list[str]:
+    return sorted(path.name for path in runs.glob("*"))
+
+
+def other_versions(folder: Path, stem: str, names: list[str]) -> list[Path]:
+    """The same run as made by other code, the newest first. `names` come from `run_names`."""
+    alike = names[bisect_left(names, stem) : bisect_left(names, f"{stem}g")]  # a version has the digits 0 to f
+    versions = [name for name in alike if name != folder.name and re.fullmatch(r"[0-9a-f]+", name.removeprefix(stem))]
+    others = [folder.with_name(name) for name in versions if (folder.with_name(name) / RUN).exists()]
+    return sorted(others, key=lambda other: (other / RUN).stat().st_mtime, reverse=True)
