@@ -138,7 +138,7 @@ def test_a_study_may_have_a_ladder_unless_a_variant_sets_its_key(here):
     variants = {"baseline": {}, "rope": {"model": {"pe": "rope"}}, "long": {"train": {"max_steps": 99}}}
     study = {"study": {"seeds": [0], "variants": variants}, "sweep": {"ladder": "train.max_steps"}}
     (here / "conf" / "study" / "own.yaml").write_text(f"# @package _global_\n{json.dumps(study)}", encoding="utf-8")
-    with pytest.raises(UserError, match="cannot set train.max_steps for variant=long"):
+    with pytest.raises(UserError, match=r"cannot set train\.max_steps for variant=long"):
         sweep("study=own")
     launcher = sweep("study=own", "variant=baseline,rope")
     assert len(launcher.trained) == 6 and all("sweep.ladder=null" in job.overrides for job in launcher.trained)

@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from attnlab.analysis.tables.numbers import show_difference
+from attnlab.analysis.tables.numbers import show_difference, show_speedup
 from attnlab.errors import counted
 from attnlab.launch.display import Outlook
+from attnlab.runs.stored_run import StoredRun
 from attnlab.sweeps.cells import cell_name
 from attnlab.sweeps.plan import PlannedRow, baseline_of
 from attnlab.sweeps.state import SweepState
+from attnlab.verdicts.ladder import Rung, climb
 from attnlab.verdicts.rounds import round_ends
 from attnlab.verdicts.tuning import MOST_REPEATS, MOST_VALUES, TUNING_SEEDS
 
@@ -42,11 +44,14 @@ def outlook(state: SweepState) -> Outlook:
     open_rows = {*undecided, *(baselines[row] for row in undecided)}
     may_need = _possible_seeds(state, undecided)
 
+    speedups = _speedups(state, seeds)
+
     lines = []
     further: dict[Path | PlannedRow, Further] = {}  # rows with equal settings share their runs, and count once
     for row in rows:
         stage = _stage(state, row, trials[row], seeds[row], row in open_rows)
-        lines.append((cell_name(row.labels, tuple(row.labels)), stage, _so_far(state, row)))
+        so_far = ", ".join(filter(None, [_so_far(state, row), speedups.get(row)]))
+        lines.append((cell_name(row.labels, tuple(row.labels)), stage, so_far))
         own = _further(state, row, len(seeds[row]), may_need[row])
         first_run = next(iter(trials[row] + seeds[row]), row)  # it has none while the rung below is tuned
         further[first_run] = max(own, further.get(first_run, own), key=lambda runs: runs.most)
@@ -113,6 +118,28 @@ def _stage(state: SweepState, row: PlannedRow, trials: list[Path], seeds: list[P
     if is_open:
         return f"{counted(done, 'seed')}, waiting"
     return f"{counted(done, 'seed')}, {verdict.word if verdict else 'done'}"
+
+
+def _speedups(state: SweepState, seeds: dict[PlannedRow, list[Path]]) -> dict[PlannedRow, str]:
+    """On a ladder, once two rungs have their runs."""
+    plan = state.plan
+    baselines = plan.baselines(list(plan.rows))
+
+    def runs(row: PlannedRow | None) -> list[StoredRun]:
+        return list(filter(None, map(state.ended.get, seeds[row]))) if row else []
+
+    def rung(row: PlannedRow) -> Rung:
+        verdict = state.needs.verdicts.get(row)
+        is_complete = len(runs(row)) == len(seeds[row]) and len(runs(baselines[row])) >= len(seeds[row])
+        return Rung(runs(row), runs(baselines[row]), verdict.word if verdict else "unclear", is_complete)
+
+    found = {}
+    for top in plan.rows:
+        if plan.ladder and not top.rung and baselines[top] is not top:
+            line = plan.line(top)
+            so_far = climb([rung(row) for row in line], state.needs.metrics[top], in_rounds=bool(plan.auto_seeds))
+            found |= {line[at]: f"speed-up {show_speedup(speedup)}" for at, speedup in so_far.speedups.items()}
+    return found
 
 
 def _so_far(state: SweepState, row: PlannedRow) -> str:

@@ -20,7 +20,7 @@ def adaptive_rows(sweep: StoredSweep, found: Collection, metric_of: Metric, tune
         cells = [cell for cell in sweep.cells if cell.labels == asked.labels and cell.run in asked.runs]
         missing = [cell.run for cell in cells if cell.run not in found.runs]
         row = replace(row, absent=["damaged" if id in damaged else "not started" for id in missing], match=asked.match)
-        row = replace(row, rung=asked.rung, given=asked.given, attempt=asked.attempt)
+        row = replace(row, rung=asked.rung, attempt=asked.attempt)
         if asked.match and asked.match.key:
             row = replace(row, adjusted={asked.match.key: asked.match.value})
         if asked.trials:

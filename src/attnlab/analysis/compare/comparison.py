@@ -49,7 +49,6 @@ class Row:
 
     # With sweep.ladder
     rung: int = 0  # 0 on the top rung, and -1 on the rung below
-    given: Labels = field(default_factory=dict)  # the keys that the ladder has set
     speedup: SpeedUp | None = None
     time_speedup: SpeedUp | None = None
     climb: Climb | None = None  # on a variant's highest rung

@@ -8,11 +8,12 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
+from attnlab.analysis.compare import ladders
 from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, ComparedRows, Row
 from attnlab.analysis.compare.lengths import AT_LENGTH, by_length, length_metric, training_length
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.tables.findings import confirmation, unscored, verdict
-from attnlab.analysis.tables.numbers import show_difference, show_number, show_p, show_summary
+from attnlab.analysis.tables.numbers import show_difference, show_number, show_p, show_speedup, show_summary
 from attnlab.analysis.tables.wording import ENGLISH, Message, Words, figure_name
 from attnlab.config.build import show
 from attnlab.runs.stored_run import HELD_OUT, StoredRun
@@ -31,7 +32,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # `scores`, `lengths`, `details`, `tuning`, `changes`, `published`, `classes` or `samples`
+    name: str  # `scores`, `ladder`, `lengths`, `details`, `tuning`, `changes`, `published`, `classes` or `samples`
     caption: str
     columns: list[Column]
     variants: list[Row] = field(default_factory=list)  # the one that each line is about, if the lines are variants
@@ -43,7 +44,7 @@ class Table:
 
 def tables(comparison: ComparedRows, words: Words = ENGLISH) -> list[Table]:
     """The scores with their verdicts, then whichever other tables have something to say."""
-    makers = score_table, length_table, detail_table, tuning_table, change_table, published_table
+    makers = score_table, ladder_table, length_table, detail_table, tuning_table, change_table, published_table
     found = [make(comparison, words) for make in makers]
     if comparison.kind != "leaderboard":
         found += [class_table(row, words) for row in comparison.winners]
@@ -84,6 +85,25 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
         column("other runs", other_runs, numeric=False),
     ]
     return Table("scores", words["table.scores"], _filled(columns), rows)
+
+
+def ladder_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
+    rows = [row for line in ladders.lines(comparison) for row in line]
+    if not rows:
+        return None
+
+    def means(figure: str) -> list[str]:
+        return [f"{row.mean(figure):.3g}" if row.mean(figure) else "" for row in rows]
+
+    columns = [
+        *_label_columns(replace(comparison, rows=rows), words),
+        Column(words["train_flops"], means("train_flops"), True),
+        Column(words["passes"], means("epochs"), True),
+        Column(words["speedup"], [show_speedup(row.speedup) for row in rows], True),
+        Column(words["time_speedup"], [show_speedup(row.time_speedup) for row in rows], True),
+        Column(words["trend"], [words[f"trend.{row.climb.trend}"] if row.climb else "" for row in rows]),
+    ]
+    return Table("ladder", words["table.ladder"], _filled(columns), rows)
 
 
 def length_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table | None:
