@@ -13,7 +13,7 @@ class ScheduleFree(torch.optim.Optimizer):  # Defazio et al. 2024, "The Road Les
 
     def step(self, closure=None):
         for group in self.param_groups:
-            for name, y in zip(group["param_names"], group["params"], strict=True):
+            for name, y in [(n, y) for n, y in zip(group["param_names"], group["params"]) if y.grad is not None]:
                 state = self.state[y] or {"t": 1, "total": 0, "v": 0 * y.data, "z": y.data.clone(), "x": y.data.clone()}
                 rate = group["lr"] * (self.config.embedding_rate if "embedding" in name else 1)
                 v = state["v"].lerp_(y.grad.square(), 1 - self.config.beta2) / (1 - self.config.beta2 ** state["t"])

@@ -33,7 +33,9 @@ def shell_word(argument: str) -> str:
 
 
 def score_text(value: float | None) -> str:
-    return "inf" if value is None else f"{value:.4f}" if abs(value) < 10 else f"{value:.2f}"
+    if value is None:
+        return "inf"
+    return f"{value:.4f}" if abs(value) < 10 else f"{value:.2f}"
 
 
 def shown(path: Path) -> Path:

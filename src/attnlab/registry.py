@@ -78,7 +78,6 @@ class Part:
     line: int
     better: str | None = None  # of a metric
     definition: Any = None  # None for a built-in part that is known from its description: use `load`
-    reads: frozenset[str] = frozenset()  # of a user's part of the model: each X of `config.X` in its code
 
     def __str__(self) -> str:
         return f"{self.key}={self.name}"
@@ -91,6 +90,14 @@ class Part:
     @cached_property
     def is_builtin(self) -> bool:
         return self.module.startswith("attnlab.")
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """For a user's part of the model: each X of `config.X` in its code."""
+        gets_no_config = self.key in ("model.activation", "model.init")
+        if self.is_builtin or self.section != "model." or gets_no_config:
+            return frozenset()
+        return names_read(self.definition)
 
     def load(self) -> Any:
         """The class or function itself. For a built-in part this may import torch."""
@@ -155,8 +162,6 @@ def register(key: str, name: str, /, **options: Any) -> Callable[[Definition], D
             part = _make(key, name, options, definition, namespace.get("__name__", ""), file.resolve(), line)
             _check_definition(part)
             _check_free(part, _rivals(part))
-        if part.section == "model." and not part.is_builtin:
-            part = replace(part, reads=names_read(definition, namespace))
         if _known.is_loading_plugin and not part.is_builtin:
             use([*_known.users, part])
         elif Path(namespace.get("__file__") or "").resolve() == part.file:
@@ -333,6 +338,8 @@ def _make(key: str, name: str, options: dict[str, Any], definition: Any, module:
 
 def _switch_key(name: str, options: dict[str, Any], module: str) -> dict[str, Option]:
     """The key that turns a switch on. A built-in switch may have its key in config/model.py instead."""
+    if not module.startswith("attnlab.") and hasattr(import_module("attnlab.model.switches").Switches(), name):
+        raise UserError(f"A switch cannot be named {name}, because torch's modules use that name. Choose another.")
     if name in options:
         raise UserError(f"model.{name} turns the switch on and off, so it cannot be an option too. Rename the option.")
     if module.startswith("attnlab.") and f"model.{name}" in reserved_keys:

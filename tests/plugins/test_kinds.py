@@ -99,6 +99,48 @@ def test_a_switch_that_cannot_act_is_refused(plugin, body, arguments, message):
         built(named, "model=decoder", "model.mine=true", *arguments)(TOKENS)
 
 
+def test_a_switch_cannot_take_a_name_of_torchs_modules(plugin):
+    with pytest.raises(attnlab.UserError, match="cannot be named half"):
+        typed(plugin('@attnlab.register("model.switch", "half")\nclass Half(attnlab.Switch): ...'))
+
+
+def test_logits_that_a_part_makes_for_itself_add_no_second_z_loss():
+    files = [str(ROOT / "examples" / name) for name in ("z_loss.py", "multi_token.py")]
+    model = built(f"plugins={','.join(files)}", "model=decoder", "model.z_loss=true", "model.multi_token=true")
+    model.losses = []
+    model.head(model(TOKENS))
+    assert len(model.losses) == 2
+
+
+@pytest.mark.slow
+def test_a_bias_that_the_attention_drops_is_refused(plugin, train):
+    named = plugin("""
+        @attnlab.register("model.switch", "near")
+        class Near(attnlab.Switch):
+            def scores(self, context):
+                return -torch.arange(context.positions[-1] + 1.0).flip(0)
+
+        @attnlab.register("model.attention", "careless")
+        class Careless(attnlab.Attention):
+            def attend(self, q, k, v, visible, bias=None):
+                return super().attend(q, k, v, visible)
+    """)
+    with pytest.raises(attnlab.UserError, match="`scores` hook of a switch has no effect"):
+        train(named, "model=decoder", "model.near=true", "model.attention=careless")
+
+
+def test_a_sublayer_that_applies_rope_in_another_file_keeps_it(plugin):
+    plugin("def turn(x, context): return context.position_encoding.rotate(x, context.positions)", "turning.py")
+    named = plugin("""
+        import turning
+
+        @attnlab.register("model.sublayers", "mine")
+        class Mine(nn.Module):
+            def __init__(self, config, causal): ...
+    """)
+    assert typed(named, "model=modern", "data=pydoc", "model.sublayers=mine+ffn").model.pe == "rope"
+
+
 def test_a_pattern_gives_the_layers_its_values_in_turn():
     patterns = [
         "model.attention=window/window/full",
@@ -178,10 +220,24 @@ def test_a_whole_model_gets_the_keys_that_it_reads():
         ("self.rate = getattr(cfg, 'drop' + 'out')", True),
         ("self.dropout = nn.Dropout(0.5); self.rate = self.dropout.p", False),
         ("self.kept = cfg; self.rate = self.table.dropout", False),
+        ("self.inner = Inner(cfg)", True),
+        ("self.inner = Inner(OwnConfig(cfg.d_model))", False),
+        ("self.width = elsewhere.width(cfg)", False),
+        ("self.rate = elsewhere.rate(1, cfg)", True),
     ],
 )
 def test_a_key_applies_wherever_the_config_may_have_gone(plugin, line, applies):
+    plugin("def width(config): return config.d_model\ndef rate(factor, c): return factor * c.dropout", "elsewhere.py")
     named = plugin(f"""
+        import elsewhere
+
+        class Inner(nn.Module):
+            def __init__(self, config):
+                self.config = config
+
+            def forward(self, x):
+                return F.dropout(x, self.config.dropout)
+
         def helper(settings):
             return settings.dropout
 
@@ -208,6 +264,7 @@ def test_a_whole_model_must_return_logits(plugin):
         build_model(compose_run([named, "model=mine"]).model, 11)(TOKENS)
 
 
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
 @pytest.mark.parametrize("init", ["xavier", "normal", "zero_output", "everything"])
 def test_a_start_that_a_constructor_set_is_kept_under_every_init(plugin, init):
     named = plugin("""
@@ -224,6 +281,8 @@ def test_a_start_that_a_constructor_set_is_kept_under_every_init(plugin, init):
                 gate.bias.data.fill_(-4)
                 self.gate, self.output, self.other = gate, nn.Linear(16, 16), nn.Linear(16, 16)
                 self.output.weight = nn.Parameter(torch.eye(16))
+                self.copies = nn.ModuleList(map(__import__("copy").deepcopy, [nn.Linear(16, 16)] * 2))
+                self.normed = nn.utils.weight_norm(nn.Linear(16, 16))
                 self.decay = nn.Parameter(torch.tensor(0.9))
     """)
     own, default = (
@@ -232,6 +291,7 @@ def test_a_start_that_a_constructor_set_is_kept_under_every_init(plugin, init):
     )
     assert (own.gate.bias == -4).all() and torch.equal(own.output.weight, torch.eye(16)) and own.decay == 0.9
     assert own.other.bias.std() == 0 < default.other.bias.std()  # the rest follows model.init
+    assert own.copies[1].bias.std() == 0
 
 
 def test_muon_leaves_the_head_of_a_whole_model_to_adamw():

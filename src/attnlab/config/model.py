@@ -262,7 +262,9 @@ class ModelConfig(Section):
 
     @property
     def score_scale(self) -> float:
-        return float(self.key_width ** (-1 if self.mup_width else -0.5)) if self.scale_scores else 1.0
+        if not self.scale_scores:
+            return 1.0
+        return float(self.key_width ** (-1 if self.mup_width else -0.5))
 
     @property
     def base_width(self) -> int:

@@ -1,5 +1,6 @@
 """From composed values to the one config that says what will happen, so that equal runs get equal configs."""
 
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -21,6 +22,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.config.setting import When, declared_settings, nest
 from attnlab.errors import UserError
 from attnlab.registry import DIRECTIONS, Part
+from attnlab.source.user_code import SourceFile, with_imports
 
 DEPTHS = ("model.layers", "model.encoder_layers", "model.decoder_layers")
 # `_spelt_once` may rewrite each of these keys when one of the listed ones changes.
@@ -74,11 +76,18 @@ def _reason(when: When, own_parts: list[Part]) -> str:
 def _has_idle_positions(config: RunConfig) -> bool:
     """A scheme that acts inside self-attention, in layers where the user's sublayers have taken its place."""
     own = [part for part in config.parts("model.sublayers") if not part.is_builtin]
-    if not own or SELF_ATTENTION.holds(config) or any("pe" in part.reads for part in config.plugin_parts):
+    if not own or SELF_ATTENTION.holds(config) or any(map(_applies_positions, own)):
         return False
     schemes = config.parts("model.pe")
     acts_in_attention = any(scheme.overrides(hook) for scheme in schemes for hook in ("rotate", "bias"))
     return acts_in_attention and not any(scheme.overrides("embed") for scheme in schemes)
+
+
+@cache
+def _applies_positions(sublayer: Part) -> bool:
+    """Whether its files name the scheme. The self-check finds out whether they really use it."""
+    files = with_imports([SourceFile.of_module(sublayer.module, sublayer.file)])
+    return any(b".position_encoding" in file.content for file in files)
 
 
 def choose_task(values: dict[str, Any]) -> tuple[Part, str, list[str]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from attnlab.config.model import ModelConfig
 from attnlab.model.cache import State
 from attnlab.model.context import Context
 from attnlab.model.head import AdjustedHead, build_head
+from attnlab.model.initialisation import initialise, noting_default_starts
 from attnlab.model.switches import Switch, is_in_attention
 
 PADDING = 0  # its id in every vocabulary that an encoder reads
@@ -77,7 +79,9 @@ class BuiltInModel(Model):
     def add_switches(self, *stacks: Any) -> None:
         """A switch without a hook in attention is built once. Of the others, a stack's first one acts outside it."""
         outside = [part for part in self.config.switches_on() if not is_in_attention(part)]
-        self.switches = nn.ModuleDict({part.name: part.load()(self.config) for part in outside})
+        with noting_default_starts() as starts:
+            self.switches = nn.ModuleDict({part.name: part.load()(self.config) for part in outside})
+        initialise(self.switches, self.config, starts)
         acting: list[Any] = list(self.switches.values())
         for stack in stacks:
             first_of_kind: dict[type, Switch] = {}
@@ -100,4 +104,6 @@ class BuiltInModel(Model):
         context = Context(positions, padding_mask, tokens, causal, self.head, losses=self.losses, state=state)
         if isinstance(self.head, AdjustedHead) and self.head.switches:
             self.head.context = replace(context, state=None)
+            # A part may use the head for logits of its own. A z-loss must not count those too.
+            context = replace(context, head=partial(self.head, context=replace(context, state=None, losses=None)))
         return context

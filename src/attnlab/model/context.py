@@ -1,5 +1,6 @@
 """What a part of the model may know besides its input."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ class Context:
     padding_mask: Tensor  # (B, T), True at padding, which always comes last
     tokens: Tensor  # (B, T)
     causal: bool  # True in a decoder
-    head: nn.Module  # the model's output layer
+    head: Callable[[Tensor], Tensor]  # the model's output layer
     shared: dict[Any, Any] = field(default_factory=dict)  # what one part leaves for a later one
     source: dict[nn.Module, Cache] = field(default_factory=dict)  # what each cross-attention read from the encoder
     losses: list[Tensor] | None = None  # None outside training

@@ -27,11 +27,12 @@ class AdjustedHead(nn.Linear):
         for parameter in self.parameters():
             parameter.data *= self.width_ratio**0.5  # as large as at the base width
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, context: Context | None = None) -> Tensor:
         logits = super().forward(x / self.width_ratio)
         if self.switches:
-            assert self.context, "the head follows a pass through the model"
-            logits = run_hook(self.switches, "logits", logits, self.context)
+            context = context or self.context
+            assert context, "the head follows a pass through the model"
+            logits = run_hook(self.switches, "logits", logits, context)
         return logits
 
     def __getstate__(self) -> dict[str, Any]:

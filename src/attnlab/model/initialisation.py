@@ -1,6 +1,5 @@
-"""How the layers' weights start. The chosen function is called on every module inside the layers."""
+"""How the layers' weights start. The chosen function is called on every module inside the layers and the switches."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,13 +12,15 @@ from attnlab.config.model import ModelConfig
 from attnlab.registry import declare, register
 
 Starts = dict[nn.Module, Tensor]  # for each module, the state of the random generator when it made its parameters
+Mark = tuple[type, str, int]  # equal for parameters that have the same role and the same values
 
 
 @torch.no_grad()
 def initialise(layers: nn.Module, config: ModelConfig, starts: Starts) -> None:
     """`model.init` replaces PyTorch's default values. A value that a part has chosen is kept."""
     part = registry.find("model.init", config.init)
-    if part.trait("changes_nothing"):
+    has_no_values = any(parameter.is_meta for parameter in layers.parameters())  # built only to count them
+    if part.trait("changes_nothing") or has_no_values:
         return
     chosen = [(parameter, parameter.clone()) for parameter in chosen_by_parts(layers, starts)]
     layers.apply(part.with_options(config))
@@ -44,24 +45,31 @@ def noting_default_starts() -> Iterator[Starts]:
 
 
 def chosen_by_parts(layers: nn.Module, starts: Starts) -> Iterator[nn.Parameter]:
-    """The parameters whose values are not the ones that PyTorch gave them."""
+    """The parameters whose values are not those of a new PyTorch layer, or of a copy of one."""
+    defaults = {mark for module, start in starts.items() for mark in default_marks(module, start)}
     for module in layers.modules():
-        defaults = default_values(module, starts)
         for name, parameter in module.named_parameters(recurse=False):
-            if not parameter.is_meta and not (name in defaults and torch.equal(parameter, defaults[name])):
+            if mark_of(module, name, parameter) not in defaults:
                 yield parameter
 
 
-def default_values(module: nn.Module, starts: Starts) -> dict[str, nn.Parameter]:
-    """Empty unless it is one of PyTorch's layers, such as nn.Linear."""
+def default_marks(module: nn.Module, start: Tensor) -> list[Mark]:
+    """Draws the module's default values again. Only PyTorch's own layers, such as nn.Linear, have such values."""
     reset = getattr(type(module), "reset_parameters", None)
-    if module not in starts or reset is None or not reset.__module__.startswith("torch."):
-        return {}
-    twin = copy.deepcopy(module)
+    if reset is None or not reset.__module__.startswith("torch."):
+        return []
+    before = [(parameter, parameter.clone()) for parameter in module.parameters()]
     with torch.random.fork_rng([]):
-        torch.set_rng_state(starts[module])
-        reset(twin)
-    return dict(twin.named_parameters(recurse=False))
+        torch.set_rng_state(start)
+        reset(module)
+    marks = [mark_of(module, name, parameter) for name, parameter in module.named_parameters(recurse=False)]
+    for parameter, value in before:
+        parameter.copy_(value)
+    return marks
+
+
+def mark_of(module: nn.Module, name: str, parameter: Tensor) -> Mark:
+    return type(module), name, hash(parameter.detach().cpu().flatten().view(torch.uint8).numpy().tobytes())
 
 
 @register("model.init", "pytorch")

@@ -34,7 +34,10 @@ def build_norm(config: ModelConfig) -> nn.Module:
 
 
 class Residual(nn.Module):
-    """A sublayer with its norm, its dropout and its residual connection."""
+    """A sublayer with its norm, its dropout and its residual connection.
+
+    Any block may call a sublayer, so the call itself gives the sublayer its cache: see `give_own_context`.
+    """
 
     def __init__(self, config: ModelConfig, sublayer: nn.Module) -> None:
         super().__init__()

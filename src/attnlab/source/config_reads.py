@@ -1,121 +1,149 @@
-"""Which config keys a user's part reads, as far as its source tells."""
+"""Which config keys a user's part reads. The config is followed from its constructor through the user's source."""
 
 import ast
 import inspect
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from attnlab.source.fingerprint import parse
 
-Definition = ast.ClassDef | ast.FunctionDef
 ANYTHING = "*"  # the config goes to a place that cannot be followed, such as `vars(config)`
 KNOWN_READERS = {"build_norm": ("norm_type", "bias", "d_model")}  # functions of attnlab that take a config
-KNOWN_BASES = ("Switch", "Positions", "Attention")  # what these read is up to the built-in rules
+KNOWN_BASES = ("Switch", "Positions", "Attention")  # they keep it as `self.config`
 
 
-def names_read(definition: Any, namespace: dict[str, Any]) -> frozenset[str]:
-    """Each X of `config.X` in a class, and in the definitions of its file that it uses."""
-    content = getattr(namespace.get("__loader__"), "content", None)  # as the command read it
-    if content is None or not inspect.isclass(definition):
-        return frozenset([ANYTHING])
-    module = parse(content, Path(namespace["__file__"]))
-    found = _follow(definition, module) if _is_in_one_file(definition) else {ANYTHING}
-    if b"position_encoding" in content:
-        found.add("pe")
-    return frozenset(found)
+@dataclass(frozen=True)
+class Place:
+    """An expression that holds the config inside one function."""
+
+    function: Any
+    expression: str  # such as "config" or "self.config"
+    owner: type | None  # the class of `self`
 
 
-def _is_in_one_file(kind: type) -> bool:
-    """Whether none of its base classes could read the config unseen."""
-    for base in kind.__mro__:
-        is_known = base.__name__ in KNOWN_BASES or base.__module__.partition(".")[0] in ("torch", "builtins")
-        if not is_known and base.__module__ != kind.__module__:
-            return False
-    return True
+Found = Iterator[str | Place]  # names that are read, and further places
 
 
-def _follow(kind: type, module: ast.Module) -> set[str]:
-    definitions = [node for node in module.body if isinstance(node, Definition)]
-    start = [node for node in definitions if node.name == kind.__name__]
-    arguments = list(inspect.signature(kind).parameters.values())
-    if not start or not arguments or arguments[0].kind is inspect.Parameter.VAR_POSITIONAL:
-        return {ANYTHING}
-    used = _used_by(start, definitions)
-    parents = {child: node for top in used for node in ast.walk(top) for child in ast.iter_child_nodes(node)}
-    holders = ["config", arguments[0].name]
-    read: set[str] = set()
-    for holder in holders:  # the list grows as the config gets further names
-        for node, parent in parents.items():
-            if _last_name(node) != holder or not isinstance(getattr(node, "ctx", None), ast.Load):
-                continue
-            if isinstance(parent, ast.Attribute):
-                read.add(parent.attr)
-                continue
-            call = parents[parent] if isinstance(parent, ast.keyword) else parent
-            if isinstance(call, ast.Call) and _last_name(call.func) in KNOWN_READERS:
-                read.update(KNOWN_READERS[_last_name(call.func)])
-                continue
-            further = _further_names(node, parent, parents, used)
-            if not further:
-                return {ANYTHING}
-            holders += [name for name in further if name not in holders]
-    return read
+def names_read(definition: Any) -> frozenset[str]:
+    """Each X of `config.X`, for a class or function whose first argument is the config."""
+    names: set[str] = set()
+    seen: set[str | Place] = set()
+    waiting = list(_passed_to(definition, 0))
+    while waiting:
+        found = waiting.pop()
+        if isinstance(found, str):
+            names.add(found)
+        elif found not in seen:
+            seen.add(found)
+            waiting += _uses(found)
+    return frozenset(names)
 
 
-def _used_by(start: list[Definition], definitions: list[Definition]) -> list[Definition]:
-    used = list(start)
-    for definition in used:  # the list grows while it is read
-        named = {_last_name(node) for node in ast.walk(definition)}
-        used += [other for other in definitions if other.name in named and other not in used]
-    return used
+def _passed_to(callee: Any, argument: int | str, owner: type | None = None) -> Found:
+    """`argument` is a position or a keyword. With an `owner`, the callee is a method."""
+    if inspect.isclass(callee):
+        yield from _passed_to(callee.__init__, argument, callee)
+        return
+    callee = inspect.unwrap(callee)
+    is_attnlabs = str(getattr(callee, "__module__", "")).startswith("attnlab.")
+    if is_attnlabs and callee.__name__ in KNOWN_READERS:
+        yield from KNOWN_READERS[callee.__name__]
+    elif is_attnlabs and owner and callee.__qualname__.partition(".")[0] in KNOWN_BASES:
+        yield from _kept_as("config", owner)
+    elif _syntax(callee) is None:
+        yield ANYTHING
+    else:
+        code = callee.__code__
+        parameters = code.co_varnames[1 if owner else 0 : code.co_argcount]
+        by_argument = dict(enumerate(parameters)) | {name: name for name in parameters}
+        yield Place(callee, by_argument[argument], owner) if argument in by_argument else ANYTHING
 
 
-def _further_names(
-    node: ast.AST, parent: ast.AST, parents: dict[ast.AST, ast.AST], used: list[Definition]
-) -> list[str] | None:
-    """The names that the config has after this assignment or call. None if it is neither."""
-    if isinstance(parent, ast.Assign):
-        return _plain_names(parent.targets)
-    statement = parents.get(parent)
-    if isinstance(parent, ast.Tuple) and isinstance(statement, ast.Assign):  # a, b = config, causal
-        targets = getattr(statement.targets[0], "elts", [])
-        if len(targets) != len(parent.elts):
-            return None
-        return _plain_names([target for target, value in zip(targets, parent.elts, strict=True) if value is node])
-    call = statement if isinstance(parent, ast.keyword) else parent
-    if not isinstance(call, ast.Call):
+def _uses(place: Place) -> Found:
+    function = _syntax(place.function)
+    assert function
+    parents = {child: node for node in ast.walk(function) for child in ast.iter_child_nodes(node)}
+    for node, parent in parents.items():
+        is_read = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+        if not is_read or ast.unparse(node) != place.expression:
+            continue
+        if isinstance(parent, ast.Attribute):
+            yield parent.attr
+        elif isinstance(parent, ast.Call):
+            yield from _called(parent, parent.args.index(node), place)  # type: ignore[arg-type]
+        elif isinstance(parent, ast.keyword) and parent.arg:
+            yield from _called(parents[parent], parent.arg, place)
+        else:
+            yield from _assigned(_target(node, parents), place)
+
+
+def _called(call: Any, argument: int | str, place: Place) -> Found:
+    first, *rest = ast.unparse(call.func).split(".")
+    if place.owner and first in ("self", "super()") and len(rest) == 1:
+        classes = place.owner.__mro__
+        methods = [vars(base)[rest[0]] for base in classes if rest[0] in vars(base) and not _is_torchs(base)]
+        methods = [method for method in methods if method is not place.function]
+        for method in methods or [None]:
+            yield from _passed_to(method, argument, place.owner)
+        return
+    callee = reduce(lambda thing, name: getattr(thing, name, None), rest, place.function.__globals__.get(first))
+    is_method = len(rest) > 0 and rest[-1] == "__init__"  # Base.__init__(self, config)
+    yield from _passed_to(None if is_method else callee, argument)
+
+
+def _target(value: ast.AST, parents: dict[ast.AST, ast.AST]) -> ast.AST | None:
+    """What it is assigned to, also in `a, b = config, causal`."""
+    parent = parents[value]
+    if isinstance(parent, ast.Assign) and len(parent.targets) == 1:
+        return parent.targets[0]
+    if isinstance(parent, ast.Tuple):
+        targets = getattr(_target(parent, parents), "elts", [])
+        if len(targets) == len(parent.elts):
+            return targets[parent.elts.index(value)]  # type: ignore[arg-type]
+    return None
+
+
+def _assigned(target: ast.AST | None, place: Place) -> Found:
+    if isinstance(target, ast.Name):
+        yield Place(place.function, target.id, place.owner)
+    elif isinstance(target, ast.Attribute) and ast.unparse(target.value) == "self" and place.owner:
+        yield from _kept_as(target.attr, place.owner)
+    else:
+        yield ANYTHING
+
+
+def _kept_as(attribute: str, owner: type) -> Found:
+    """Every method can read it. So can code that gets the object, as in `block.config.heads`."""
+    members = [member for base in owner.__mro__ for member in vars(base).values()]
+    functions = [inspect.unwrap(getattr(member, "fget", member)) for member in members]
+    for function in filter(_syntax, functions):
+        yield Place(function, f"self.{attribute}", owner)
+        for node in ast.walk(_module(function) or ast.Pass()):
+            inner = node.value if isinstance(node, ast.Attribute) else None
+            if isinstance(inner, ast.Attribute) and inner.attr == attribute and ast.unparse(inner.value) != "self":
+                yield node.attr  # type: ignore[attr-defined]
+
+
+def _is_torchs(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] in ("torch", "builtins")
+
+
+def _module(function: Any) -> ast.Module | None:
+    """The user's file that defines it, as the command read it."""
+    namespace = getattr(function, "__globals__", {})
+    content = getattr(namespace.get("__loader__"), "content", None)
+    if content is None or namespace["__name__"].startswith("attnlab."):
         return None
-    called = [other for other in _functions(used) if other.name == _last_name(call.func)]
-    if not any(argument is node or argument is parent for argument in (*call.args, *call.keywords)):
-        return None
-    if not called:
-        return None
-    if isinstance(parent, ast.keyword):
-        return [parent.arg] if parent.arg else None
-    position = [argument is node for argument in call.args].index(True)
-    return [name for other in called for name in _parameters(other)[position : position + 1]]
+    return parse(content, Path(namespace["__file__"]))
 
 
-def _plain_names(targets: list[ast.expr]) -> list[str] | None:
-    names = [_last_name(target) for target in targets]
-    return names if all(names) else None
-
-
-def _functions(definitions: list[Definition]) -> Iterator[Definition]:
-    """With their methods."""
-    for definition in definitions:
-        yield from (node for node in ast.walk(definition) if isinstance(node, Definition))
-
-
-def _parameters(definition: Definition) -> list[str]:
-    """Of a function, or of a class's constructor. `self` is left out."""
-    if isinstance(definition, ast.FunctionDef):
-        return [parameter.arg for parameter in definition.args.args if parameter.arg != "self"]
-    constructors = [node for node in definition.body if isinstance(node, ast.FunctionDef) and node.name == "__init__"]
-    return _parameters(constructors[0]) if constructors else []
-
-
-def _last_name(node: ast.AST) -> str:
-    """`config` for both `config` and `self.config`."""
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+def _syntax(function: Any) -> ast.FunctionDef | None:
+    for node in ast.walk(_module(function) or ast.Pass()):
+        if isinstance(node, ast.FunctionDef):
+            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            if first_line == function.__code__.co_firstlineno:
+                return node
+    return None

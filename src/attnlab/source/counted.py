@@ -9,7 +9,7 @@ MAKING_TEXT = (  # the text is hashed itself
     *("data/readers", "data/sources"),
     *("data/cleaning.py", "data/repeats.py", "data/leakage.py"),
 )
-ONLY_LOOKING = ("training/self_check", "training/cards.py", "tasks/ceiling.py")  # they may refuse a run, not change it
+ONLY_LOOKING = ("training/self_check", "training/cards.py")  # they may refuse a run, not change it
 
 
 def counts_always(name: str) -> bool:

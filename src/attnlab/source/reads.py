@@ -14,6 +14,7 @@ from attnlab.files import checksum, digest
 
 MISSING = "missing"
 UNSTEADY = "changed while it was in use"  # equal to no hash
+OWN_FOLDERS = ("__pycache__", "outputs", "results")  # Python and attnlab make these beside a plugin
 LARGE_BYTES = 2**20  # a larger file is hashed again only if its size or its times have changed
 
 
@@ -68,7 +69,7 @@ def current_value(name: str, folder: Path) -> str:
     path = _path(place, folder)
     with suppress(OSError, ValueError):
         if kind == "folder":
-            return digest(sorted(set(os.listdir(path)) - {"__pycache__"}))
+            return digest(sorted(name for name in os.listdir(path) if name not in OWN_FOLDERS and name[0] != "."))
         if kind == "path" and path.exists():
             return "folder" if path.is_dir() else "file"
         if kind == "file" and path.is_file():

@@ -20,7 +20,7 @@ from attnlab.training.findings import Findings
 from attnlab.training.machine import CPU, random_state_kept, seed_everything
 from attnlab.training.self_check import gradients, repeats
 from attnlab.training.self_check.options import unread_options
-from attnlab.training.self_check.outputs import Experiments
+from attnlab.training.self_check.outputs import OutputChecks
 from attnlab.training.self_check.probe import Probe, listed
 from attnlab.training.self_check.rehearsal import REMEDY, rehearse
 from attnlab.training.self_check.sample import randomise, small_batch
@@ -62,7 +62,7 @@ def check_trained(task: Task, split: Split, trained: Model, findings: Findings) 
         where = repeats.loading_changes(task, trained, small_batch(task, split))
         if where:
             _refuse(task, findings, f"The saved model would differ from the trained one in {where}. {REMEDY}")
-        _check_outputs(Experiments(task, _copy(task, trained)), findings, thorough=False)
+        _check_outputs(OutputChecks(task, _copy(task, trained)), findings, thorough=False)
     _say([message for message in findings.messages if message not in known])
     if findings.cache:
         trained.uses_cache = False
@@ -73,7 +73,7 @@ def check_cache(task: Task, loaded: Model, recorded: list[str]) -> list[str]:
     findings = Findings(cache=list(recorded))
     if loaded.causal and not recorded:
         with _without_traces(task):
-            _check_cache(Experiments(task, _copy(task, loaded)), findings)
+            _check_cache(OutputChecks(task, _copy(task, loaded)), findings)
     if findings.cache:
         loaded.uses_cache = False
     return findings.cache
@@ -82,7 +82,7 @@ def check_cache(task: Task, loaded: Model, recorded: list[str]) -> list[str]:
 def _check_one_model(task: Task, batch: Batch, findings: Findings) -> bool:
     """Returns whether a pass in training changes any variable."""
     model = new_model(task, task.config.seed)
-    first = Experiments(task, model)
+    first = OutputChecks(task, model)
     first.probe.try_out(first.whole)
     _check_registered(task, model, batch, findings)
     idle_at_start = gradients.without_gradient(task, model, batch)
@@ -92,9 +92,9 @@ def _check_one_model(task: Task, batch: Batch, findings: Findings) -> bool:
     randomise(model)
     _refuse(task, findings, repeats.score_is_not_repeatable(task, model, batch))
     _refuse(task, findings, repeats.pass_sets_the_seed(task, model, batch))
-    experiments = Experiments(task, model)
-    _check_hooks(experiments, findings)
-    _check_outputs(experiments, findings, thorough=True)
+    checks = OutputChecks(task, model)
+    _check_hooks(checks, findings)
+    _check_outputs(checks, findings, thorough=True)
     if idle_at_start:
         _check_idle(task, model, batch, idle_at_start, findings)
     return bool(changed)
@@ -126,32 +126,33 @@ def _check_idle(task: Task, model: Model, batch: Batch, idle_at_start: list[str]
         _keep(findings.warnings, f"No gradient reaches {listed(idle)}, because the model did not use it in the check.")
 
 
-def _check_hooks(experiments: Experiments, findings: Findings) -> None:
-    hook = experiments.ignored_hook()
+def _check_hooks(checks: OutputChecks, findings: Findings) -> None:
+    hook = checks.ignored_hook()
     if hook:
-        model = experiments.task.config.model
+        model = checks.task.config.model
+        owner = "a switch" if hook == "scores" else f"model.pe={model.pe}"
         fault = (
-            f"The `{hook}` hook of model.pe={model.pe} has no effect with model.attention={model.attention} and "
-            f"model.sublayers={model.sublayers}. Make the attention use it, or choose another model.pe."
+            f"The `{hook}` hook of {owner} has no effect with model.attention={model.attention} and "
+            f"model.sublayers={model.sublayers}. Make the attention use it, or leave that part out."
         )
-        _refuse(experiments.task, findings, fault)
+        _refuse(checks.task, findings, fault)
 
 
-def _check_outputs(experiments: Experiments, findings: Findings, thorough: bool) -> None:
-    task = experiments.task
-    if experiments.model.causal:
-        _check_future(experiments, findings, thorough)
-        _check_cache(experiments, findings)
+def _check_outputs(checks: OutputChecks, findings: Findings, thorough: bool) -> None:
+    task = checks.task
+    if checks.model.causal:
+        _check_future(checks, findings, thorough)
+        _check_cache(checks, findings)
     if findings.future:  # padding comes later in a text, so it would be the same fault again
         return
-    module = experiments.depends_on_padding()
+    module = checks.depends_on_padding()
     if module:
         fault = (
             f"The output of {module} changes with padding, so a text's score would depend on the other texts in its "
             "batch. Use `context.padding_mask` to leave padding out, and do not use the length of the batch."
         )
         _refuse(task, findings, fault)
-    module = experiments.depends_on_other_texts()
+    module = checks.depends_on_other_texts()
     if module:
         fault = (
             f"In scoring, the output of {module} for one text changes with the other texts in its batch. "
@@ -160,12 +161,12 @@ def _check_outputs(experiments: Experiments, findings: Findings, thorough: bool)
         _refuse(task, findings, fault)
 
 
-def _check_future(experiments: Experiments, findings: Findings, thorough: bool) -> None:
-    module = None if findings.future else experiments.sees_the_future(thorough)
+def _check_future(checks: OutputChecks, findings: Findings, thorough: bool) -> None:
+    module = None if findings.future else checks.sees_the_future(thorough)
     if not module:
         return
     fault = f"{module} sees the future: its output at one position changes when a later token changes."
-    if experiments.task.config.model.check:
+    if checks.task.config.model.check:
         raise UserError(
             f"{fault} The model could read the answers, so its scores would mean nothing. "
             f"Use only earlier positions when `causal` is true. {WAY_PAST}"
@@ -173,10 +174,10 @@ def _check_future(experiments: Experiments, findings: Findings, thorough: bool) 
     findings.future.append(f"{fault} The run's scores are not valid.")
 
 
-def _check_cache(experiments: Experiments, findings: Findings) -> None:
-    if findings.cache or not experiments.model.uses_cache:
+def _check_cache(checks: OutputChecks, findings: Findings) -> None:
+    if findings.cache or not checks.model.uses_cache:
         return
-    module = experiments.differs_with_cache()
+    module = checks.differs_with_cache()
     if module:
         findings.cache.append(
             f"Cached decoding differs from the full pass in {module}, so this model decodes without the cache. "

@@ -19,7 +19,7 @@ from attnlab.registry import Part
 
 GET_KEYWORDS = ("model.activation", "model.init")  # these parts get their options as arguments
 BY_TEXT = {"getattr", "attrgetter"}  # code that uses these may read an option whose name it has as a text
-ALL_AT_ONCE = {"vars", "asdict", "options", "dir", "eval"}  # and code that uses these may read any option
+ALL_AT_ONCE = {"vars", "asdict", "options"}  # and code that uses these may read any option
 
 
 def unread_options(config: RunConfig) -> list[tuple[str, Part]]:

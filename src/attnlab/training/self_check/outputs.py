@@ -8,11 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from attnlab.model.base import PADDING, Model
 from attnlab.model.inspection import count_parameters
 from attnlab.model.positions import Positions
+from attnlab.model.switches import Switch
 from attnlab.tasks.base import Task
 from attnlab.training.self_check.probe import Pass, Probe, Region, differ
 
@@ -25,7 +26,7 @@ CACHE = 2e-3
 ALL = slice(None)
 
 
-class Experiments:
+class OutputChecks:
     def __init__(self, task: Task, model: Model) -> None:
         self.task = task
         self.model = model
@@ -34,6 +35,10 @@ class Experiments:
         self.source: tuple[Tensor, ...] = (self.tokens(),) if task.has_source else ()
         self.target = self.tokens()
         self.whole = self.probe.forward(*self.source, self.target)
+
+    @property
+    def keys_per_query(self) -> int:
+        return self.length + 1 if self.task.config.model.pooling == "cls" else self.length
 
     def tokens(self) -> Tensor:
         return torch.randint(PADDING + 1, self.task.tokenizer.size, (2, self.length))
@@ -107,21 +112,24 @@ class Experiments:
         return None
 
     def ignored_hook(self) -> str | None:
-        """A hook of a position scheme has an effect if spoiling what it returns spoils the output."""
-        schemes = [module for module in self.model.modules() if isinstance(module, Positions)]
-        for hook in ("rotate", "bias"):
-            having = [scheme for scheme in schemes if getattr(type(scheme), hook) is not getattr(Positions, hook)]
+        """A hook that attention must apply has an effect if spoiling what it returns spoils the output."""
+        for base, hook in ((Positions, "rotate"), (Positions, "bias"), (Switch, "scores")):
+            parts = [module for module in self.model.modules() if isinstance(module, base)]
+            having = [part for part in parts if getattr(type(part), hook) is not getattr(base, hook)]
             if having and self._has_no_effect(hook, having):
                 return hook
         return None
 
-    def _has_no_effect(self, hook: str, schemes: list[Positions]) -> bool:
+    def _has_no_effect(self, hook: str, schemes: list[nn.Module]) -> bool:
         returned: list[Tensor | None] = []
 
         def spoilt(original: Callable[..., Tensor | None], *arguments: Tensor) -> Tensor | None:
             value = original(*arguments)
             returned.append(value)
-            return None if value is None else value + torch.randn(value.shape)
+            if value is None:
+                return None
+            # A bias that is equal for all keys changes no softmax, so the noise differs between them.
+            return value + torch.randn((self.keys_per_query,) if hook == "scores" else value.shape)
 
         def spoilt_pass() -> Tensor:
             for scheme in schemes:  # the probe undoes this after the pass
