@@ -82,12 +82,13 @@ def _list(inventory: Inventory) -> None:
     runs = {id: _run_facts(run) for id, run in inventory.runs.items()}
     sizes = {id: facts["bytes"] for id, facts in runs.items()}
     sweeps = [_sweep_facts(sweep, sizes) for sweep in inventory.sweeps.values()]
-    replaced = [{"name": folder.name, "bytes": size_of(folder)} for folder in replaced_folders(inventory.outputs)]
-    ANSWER.update(runs=list(runs.values()), sweeps=sweeps, replaced=replaced)
+    replaced = {folder.name: size_of(folder) for folder in replaced_folders(inventory.outputs)}
+    ANSWER.update(runs=list(runs.values()), sweeps=sweeps)
+    ANSWER["replaced"] = [{"name": name, "bytes": size} for name, size in replaced.items()]
 
     _print_table(["run", "state", "test score", "size", "started (UTC)", "note"], list(map(_run_line, runs.values())))
     _print_table(["sweep", "state", "test scores", "size", "runs"], list(map(_sweep_line, sweeps)))
-    _print_table([f"in {REPLACED}/", "size"], [[facts["name"], _size_text(facts["bytes"])] for facts in replaced])
+    _print_table([f"in {REPLACED}/", "size"], [[name, _size_text(size)] for name, size in replaced.items()])
     total = _size_text(sum(sizes.values()))
     print(f"{inventory.outputs} has {counted(len(runs), 'run')} ({total}) and {counted(len(sweeps), 'sweep')}.")
 
