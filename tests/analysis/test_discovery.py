@@ -73,7 +73,7 @@ def test_an_edit_tried_on_the_baseline_alone_stays_out_of_the_sweeps_table(outpu
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"axes": PE}), encoding="utf-8")
     (sweep,), (edit,) = comparisons(), comparisons("code")
     assert len(sweep.rows) == rows and [row.labels["code"] for row in edit.rows] == ["c0de0001", "gated"]
-    assert advice(sweep).sentences[0].key == "advice.code"
+    assert "advice.code" in [sentence.key for sentence in advice(sweep).sentences]
     if again == "sin":
         assert table(sweep) == [("pe=sin", 3, "baseline"), ("pe=none", 3, "unclear")]
         assert sweep.rows[0].mean("test_bleu") == 30.5

@@ -3,24 +3,31 @@
 import json
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
-from attnlab.analysis.compare.discover import of_one_sweep
-from attnlab.analysis.tables import repeating
-from attnlab.analysis.tables.advice import advice, commands
+import attnlab
+from attnlab.analysis.compare.discover import compare, of_one_sweep
+from attnlab.analysis.records.collect import collect
+from attnlab.analysis.records.filters import select
+from attnlab.analysis.tables.advice import advice, commands, to_repeat
 from attnlab.analysis.tables.commands import run_commands
 from attnlab.config import compose
 from attnlab.config.compose import check_effects
 from attnlab.config.setting import as_dict, flatten, settings
+from attnlab.job.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.messages import invocation
+from attnlab.report.commands import script
+from attnlab.report.experiments import experiments_of
+from attnlab.report.wording import words_in
 from attnlab.runs.composer import Composer
 from attnlab.source.snapshot import code_files
 from attnlab.sweeps.cells import compose_cell
 from attnlab.sweeps.grid import expand
 from fake_runs import write_json
-from tiny import ROOT
+from tiny import ROOT, TINY
 
 pytestmark = pytest.mark.slow
 PE = {"model.pe": ["sin", "rel"]}
@@ -98,8 +105,7 @@ def test_rows_that_fill_no_grid_or_have_other_seeds(record_sweep, comparisons):
 
 def test_a_study_whose_file_was_edited(record_sweep, comparisons, tmp_path, monkeypatch):
     conf = shutil.copytree(compose.CONF, tmp_path / "conf")
-    for module in (compose, repeating):
-        monkeypatch.setattr(module, "CONF", conf)
+    monkeypatch.setattr(compose, "CONF", conf)
     study = "# @package _global_\ntrain: {max_steps: %d}\nstudy:\n  variants: {small: {model: {d_ff: 8}}, %s}\n"
     (conf / "study" / "mine.yaml").write_text(study % (5, "large: {model: {d_ff: 64}}"), encoding="utf-8")
     record_sweep("study=mine", "seed=0,1")
@@ -122,3 +128,89 @@ def test_a_baseline_that_always_diverges_gets_no_more_seeds(outputs, comparisons
     outputs.sweep("pe", PE, {"sin": ["diverged"] * 3, "rel": [35, 36, 37]})
     assert "--baseline model.pe=rel." in said(comparisons()[0])
     assert advice(comparisons()[0]).commands[0].endswith("model.pe=sin,rel sweep.tune=optimizer.lr seed=auto")
+
+
+def obstacles(comparison):
+    return " ".join(sentence.say() for sentence in to_repeat(comparison).sentences)
+
+
+def in_report(comparisons):
+    words = words_in("en")
+    return script(experiments_of(comparisons, words, False), [], words).text.splitlines()
+
+
+def planned_ids(*lines):
+    """Unlike `planned`, this sees the code, the text and the earlier models."""
+    composer, ids = Composer(), set()
+    for line in lines:
+        arguments = [word for word in shlex.split(line.removeprefix(invocation("train"))) if word != "-m"]
+        grid = expand(composer, composer.prepare(arguments))
+        ids |= {Planner().plan(compose_cell(composer, grid, cell)).folder.name for cell in grid.cells()}
+    return ids
+
+
+def test_a_published_run_without_its_files_says_that_the_code_has_changed():
+    (heads,) = of_one_sweep(next((ROOT / "results" / "published" / "records" / "sweeps").glob("heads-*")))
+    assert "files" not in heads.runs[0].record["code"] and "these commands train new runs" in obstacles(heads)
+
+
+def test_versions_of_a_plugin_and_a_second_file(record_sweep, comparisons):
+    plugin, other = (Path(shutil.copy(ROOT / "examples" / name, name)) for name in ("looped.py", "denseformer.py"))
+    first = plugin.read_text(encoding="utf-8")
+    record_sweep(f"plugins={plugin}", "model.stack=plain,looped", "seed=0")
+    record_sweep(f"plugins={other}", "model.stack=plain,dense", "seed=0")
+    (found,) = comparisons()
+    assert not obstacles(found) and planned_ids(*to_repeat(found).commands) == {run.id for run in found.runs}
+    assert len(planned_ids(*advice(found).commands) - {run.id for run in found.runs}) == 6
+
+    plugin.write_text(first.replace("return x", "return -x"), encoding="utf-8")
+    assert "looped.py is missing here or has changed" in said(comparisons()[0])
+    record_sweep(f"plugins={plugin}", "model.stack=plain,looped", "seed=0")
+    (versions,) = comparisons("code")
+    old, new = (row.runs[0] for row in versions.rows)
+    assert planned_ids(*to_repeat(versions).commands) == {new.id}
+    assert old.id in obstacles(versions) and new.id not in obstacles(versions)
+    plugin.write_text(first, encoding="utf-8")
+    assert planned_ids(*to_repeat(versions).commands) == {old.id} and new.id in obstacles(versions)
+
+
+def test_a_recipe_that_changed_under_a_plugins_run(record_sweep, comparisons, outputs):
+    record_sweep(f"plugins={ROOT / 'examples' / 'looped.py'}", "model.stack=plain,looped", "seed=0")
+    for path in outputs.root.glob("runs/*/run.json"):
+        record = json.loads(path.read_bytes())
+        record["config"]["train"]["max_steps"] = 77
+        write_json(path, record)
+    Composer().load_plugins([])
+    (command,) = commands(comparisons()[0])
+    assert "train.max_steps=77" in command and not obstacles(comparisons()[0])
+
+
+def test_the_run_that_others_start_from_comes_first(outputs, comparisons):
+    parent = attnlab.train(TINY).folder
+    children = [attnlab.train([*TINY, f"init_from={parent.name}", f"optimizer.lr={lr}"]) for lr in (0.01, 0.02)]
+    (found,) = (table for table in comparisons("singles") if table.compared == "optimizer.lr")
+    reported = [line for line in in_report([found]) if line.startswith(invocation("train"))]
+    for first, *others in (to_repeat(found).commands, reported):
+        assert planned_ids(first) == {parent.name} and planned_ids(*others) == {run.folder.name for run in children}
+    assert obstacles(found).startswith(f"init_from names the run {parent.name}, which must be trained first")
+    shutil.rmtree(parent)
+    assert "Train it or copy it first" in obstacles(comparisons("singles")[0])
+
+
+def test_a_report_gives_an_old_commit_no_key_that_came_later(record_sweep, outputs, comparisons):
+    record_sweep("model.pe=sin,rel", "seed=0")
+    for path in outputs.root.glob("runs/*/run.json"):
+        record = json.loads(path.read_bytes())
+        record["environment"]["commit"] = "abc123"
+        del record["config"]["data"]["tokenizer"]
+        write_json(path, record)
+    lines = in_report(comparisons())
+    assert "data.tokenizer=" in commands(comparisons()[0])[0]
+    assert "git checkout abc123" in lines and "data.tokenizer=" not in "".join(lines)
+
+
+def test_seeds_that_where_hides_are_not_asked_for():
+    folder = ROOT / "results" / "published" / "records"
+    runs = [*folder.glob("sweeps/heads-*"), *folder.glob("runs/shakespeare-*")]
+    found = compare(select(collect(runs), "seed=0,1,2"))[0]
+    assert advice(found) is None and "repeats the whole sweep" in obstacles(found)

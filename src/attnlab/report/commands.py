@@ -1,14 +1,18 @@
 """The commands that repeat a report's runs, each with the commit, the patch and the tag of its code."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.tables.advice import commands
-from attnlab.analysis.tables.commands import without
+from attnlab.analysis.tables.commands import run_commands, without
 from attnlab.analysis.tables.markup import plain
-from attnlab.analysis.tables.wording import Words
+from attnlab.analysis.tables.obstacles import ancestors, earlier_models
+from attnlab.analysis.tables.repeating import code_change
+from attnlab.analysis.tables.wording import Message, Words
 from attnlab.config.overrides import command_line, written
-from attnlab.messages import IN_CHECKOUT, invocation
+from attnlab.config.schema import RunConfig
+from attnlab.config.setting import settings
+from attnlab.messages import IN_CHECKOUT, invocation, shell_word
 from attnlab.report.experiments import Experiment
 from attnlab.report.facts import all_runs, distinct
 from attnlab.report.versions import Checkout, Version, versions
@@ -28,40 +32,71 @@ def script(experiments: list[Experiment], aggregate_options: list[str], words: W
         lines += ["python -m pip install -r requirements.txt"]
     else:
         lines += [f"# {words['commands.wheel']}", "python -m pip install ."]
-    patches: dict[str, str] = {}  # the file name of each patch
-    now = Checkout(None, False, "")
+    earlier = ancestors(all_runs(experiments))
+    every = [*earlier, *all_runs(experiments)]
+    lines += [f"# {sentence.say(words)}" for sentence in earlier_models(every)]
+    copy = _WorkingCopy(words, has_plugin_versions=len(_by_plugin_version(every)) > 1)
+    for run in earlier:
+        lines += ["", f"# {run.id}", *copy.code_of([run]), *copy.plugins_of([run])]
+        lines += _as_known_then(run_commands([_completed(run, Version([run]))]), run)
     for number, experiment in enumerate(experiments, 1):
         every_version = versions(experiment.runs)
         title = words["experiment"].format(number=number)
         for version in every_version:
             lines += ["", f"# {title}, {version.name}" if len(every_version) > 1 else f"# {title}"]
-            wanted = Checkout.of(version.runs[-1])  # later commits with the same code may have added the study's file
-            if wanted.commit and wanted != now:
-                lines += _switching(now, wanted, patches, words)
-                now = wanted
+            lines += copy.code_of(version.runs)
             groups = _by_plugin_version(version.runs)
             is_only = len(every_version) == 1 and len(groups) == 1
             for runs in groups:
-                with_plugins = [run for run in runs if run.record["code"].get("plugins")]
-                if len(groups) > 1 and with_plugins:
-                    lines.append(f"# {words['commands.plugins']} {with_plugins[0].id}/code/")
-                lines += _training(experiment.comparison, replace(version, runs=runs), is_only_version=is_only)
+                training = _training(experiment.comparison, replace(version, runs=runs), is_only_version=is_only)
+                lines += [*copy.plugins_of(runs), *_as_known_then(training, version.runs[-1])]
     folders = distinct(run.config.get("output_dir", "outputs") for run in all_runs(experiments))
     if folders != ["outputs"]:
         aggregate_options = [*folders, *aggregate_options]
     lines += ["", command_line(invocation("aggregate"), aggregate_options)]
-    return Script("".join(f"{plain(line)}\n" for line in lines), {name: text for text, name in patches.items()})
+    return Script("".join(f"{plain(line)}\n" for line in lines), {name: text for text, name in copy.patches.items()})
 
 
-def _switching(now: Checkout, wanted: Checkout, patches: dict[str, str], words: Words) -> list[str]:
-    """The commands from one state of the code to another. A new patch is added to `patches`."""
-    lines = [f"git apply --reverse {patches[now.patch]}"] if now.patch else []
-    lines.append(f"git checkout {str(wanted.commit)[:12]}")
-    if wanted.patch:
-        name = patches.setdefault(wanted.patch, f"change-{len(patches) + 1}.patch")
-        lines.append(f"git apply {name}")
-    elif wanted.is_edited:
-        lines.append(f"# {words['commands.edited']}")
+@dataclass
+class _WorkingCopy:
+    """The code that the reader has in place at one point of the script."""
+
+    words: Words
+    has_plugin_versions: bool
+    now: Checkout = field(default_factory=lambda: Checkout(None, False, ""))
+    patches: dict[str, str] = field(default_factory=dict)  # the file name of each patch
+
+    def code_of(self, runs: list[StoredRun]) -> list[str]:
+        """The commands that bring back the code of these runs, or a comment if that cannot be done."""
+        wanted = Checkout.of(runs[-1])  # later commits with the same code may have added the study's file
+        if not wanted.commit:
+            change = code_change(runs)
+            return [f"# {Message('repeat.new runs', {'change': change}).say(self.words)}"] if change else []
+        if wanted == self.now:
+            return []
+        lines = [f"git apply --reverse {self.patches[self.now.patch]}"] if self.now.patch else []
+        lines.append(f"git checkout {wanted.commit[:12]}")
+        if wanted.patch:
+            name = self.patches.setdefault(wanted.patch, f"change-{len(self.patches) + 1}.patch")
+            lines.append(f"git apply {name}")
+        elif wanted.is_edited:
+            lines.append(f"# {self.words['commands.edited']}")
+        self.now = wanted
+        return lines
+
+    def plugins_of(self, runs: list[StoredRun]) -> list[str]:
+        ids = [run.id for run in runs if run.record["code"].get("plugins")]
+        return [f"# {self.words['commands.plugins']} {ids[0]}/code/"] if self.has_plugin_versions and ids else []
+
+
+def _as_known_then(lines: list[str], run: StoredRun) -> list[str]:
+    """A command undoes the keys that today's recipes have gained. The run's own commit would refuse these keys."""
+    if not Checkout.of(run).commit:
+        return lines
+    for setting in settings(RunConfig()):
+        if setting.key not in run.config:
+            argument = shell_word(f"{setting.key}={written(setting.default)}")
+            lines = [f"{line} ".replace(f" {argument} ", " ").rstrip() for line in lines]
     return lines
 
 

@@ -18,7 +18,8 @@ Labels = dict[str, Any]  # a value for each column that tells variants apart
 HELD_OUT = ("validation", "test")
 STATUSES = ("finished", "diverged", "failed", "interrupted", "running")
 COSTS = ("parameters", "steps", "epochs", "tokens_per_second", "train_seconds", "total_seconds", "peak_memory_mb")
-FILE_KEYS = ("init_from", "distill.teacher", "data.tokenizer_file")
+PARENT_KEYS = ("init_from", "distill.teacher")
+FILE_KEYS = (*PARENT_KEYS, "data.tokenizer_file")
 PER_TOKEN = ("loss", "perplexity", "unknown_rate", "accuracy")
 LOWER = ("loss", "perplexity", "bits_per_character", "unknown_rate")  # for format 1 records that state no directions
 RULES = {setting.key: setting.rule for setting in settings(RunConfig())}
@@ -46,6 +47,7 @@ class StoredRun:
     parts_tag: str = ""  # the user's name for that version of them
     directions: dict[str, str] = field(default_factory=dict)  # by metric: `higher` or `lower` is better
     check: dict[str, list[str]] = field(default_factory=dict)  # the self-check's messages, by kind
+    parents: dict[str, "StoredRun"] = field(default_factory=dict)  # by the key that names each, if it was found
 
     @property
     def revision(self) -> str:

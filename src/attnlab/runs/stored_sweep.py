@@ -79,6 +79,7 @@ class StoredSweep:
     match: str | None
     max_seeds: int | None  # None unless seed=auto
     margin: float | None  # None for the metric's own
+    hides_seeds: bool = False  # because of --where
     ladder: Ladder | None = None
     attempts: list[Attempt] = field(default_factory=list)  # all on its baselines, up to its latest command
     earlier_rows: list[list[SweepRow]] = field(default_factory=list)  # those of each earlier attempt

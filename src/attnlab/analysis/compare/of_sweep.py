@@ -40,7 +40,7 @@ def of_sweep(sweep: StoredSweep, found: Collection, chosen: Metric | None) -> It
                 _with_edited(table, versions, sweep, found),
                 max_seeds=sweep.max_seeds,
                 margin=sweep.margin if is_own else None,
-                is_as_launched=is_own and not sweep.hidden_rows,
+                is_as_launched=is_own and not sweep.hidden_rows and not sweep.hides_seeds,
             )
         else:
             table = _with_edited(replace(table, rows=without_earlier_plugins(rows)), versions, sweep, found)

@@ -10,9 +10,9 @@ from attnlab.analysis.page.section import PageSection
 from attnlab.analysis.records.collect import Collection
 from attnlab.analysis.records.filters import GROUPS
 from attnlab.analysis.records.history import read_names, read_series
-from attnlab.analysis.tables.commands import run_commands
+from attnlab.analysis.tables.commands import earlier_commands, run_commands
 from attnlab.analysis.tables.numbers import show_number
-from attnlab.analysis.tables.repeating import code_change
+from attnlab.analysis.tables.obstacles import ancestors, obstacles
 from attnlab.analysis.tables.wording import ENGLISH, figure_name
 from attnlab.config.build import show
 from attnlab.runs.stored_run import COSTS, HELD_OUT, StoredRun
@@ -80,11 +80,12 @@ def run_data(views: dict[str, RunView], with_curves: bool) -> list[dict[str, Any
     for seeds in grouped(views.values(), lambda view: (view.run.group, view.run.code, view.run.parts)):
         seeds.sort(key=lambda view: view.run.seed)
         runs = [view.run for view in seeds]
-        change, commands = code_change(runs), run_commands(runs)
+        commands = run_commands(runs)
         shown = [
             _run(view, command, points if with_curves else None) for view, command in zip(seeds, commands, strict=True)
         ]
-        data.append({"runs": shown, "change": change.say() if change else "", **_settings(runs[0])})
+        said = [obstacle.say() for obstacle in obstacles([*ancestors(runs), *runs])]
+        data.append({"runs": shown, "obstacles": said, "earlier": earlier_commands(runs), **_settings(runs[0])})
     return data
 
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.tables import findings
-from attnlab.analysis.tables.advice import Advice, advice, commands
+from attnlab.analysis.tables.advice import Advice, advice, before_adding, to_repeat
 from attnlab.analysis.tables.ladder_command import ladder_command
 from attnlab.analysis.tables.notes import notes
-from attnlab.analysis.tables.repeating import code_change
 from attnlab.analysis.tables.tables import Table, tables
 from attnlab.analysis.tables.wording import Message
 
@@ -34,7 +33,7 @@ class PageSection:
     commands: list[str]
     ladder_advice: str  # empty without a ladder command
     ladder_command: str
-    code_change: str
+    obstacles: list[str]  # why `commands` would not plan exactly these runs
     plots: list["Plot"] = field(default_factory=list)
     samples: Table | None = None
 
@@ -55,8 +54,10 @@ class PageSection:
 
 def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
     advised = advice(comparison) or Advice([], [])
-    found, change = findings.findings(comparison), code_change(comparison.runs)
+    found = findings.findings(comparison)
+    repeat = to_repeat(comparison)
     ladder = ladder_command(comparison)
+    about_ladder = [*before_adding(comparison), Message("advice.ladder")] if ladder else []
     section = PageSection(
         comparison,
         title=findings.title(comparison).say(),
@@ -67,10 +68,10 @@ def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
         notes=[note.say() for note in notes(comparison)],
         advice=" ".join(sentence.say() for sentence in advised.sentences),
         advised_commands=advised.commands,
-        commands=commands(comparison),
-        ladder_advice=Message("advice.ladder").say() if ladder else "",
+        commands=repeat.commands,
+        ladder_advice=" ".join(sentence.say() for sentence in about_ladder),
         ladder_command=ladder,
-        code_change=change.say() if change else "",
+        obstacles=[obstacle.say() for obstacle in repeat.sentences],
     )
     if with_plots and comparison.runs:
         from attnlab.analysis.plots.plots import plots  # here, so that tables alone never wait for matplotlib

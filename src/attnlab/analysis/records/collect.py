@@ -11,8 +11,8 @@ from attnlab.config.compose import conf_stamp
 from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.runs.attempts import Attempt, attempts_beside
-from attnlab.runs.records import RUN, SWEEP, read_record
-from attnlab.runs.stored_run import StoredRun, parse_run
+from attnlab.runs.records import RUN, SWEEP, WEIGHTS, read_record
+from attnlab.runs.stored_run import PARENT_KEYS, StoredRun, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 
 log = logging.getLogger(__name__)
@@ -56,6 +56,7 @@ def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection
     ]
     found.attempts = sorted(dict.fromkeys(attempts), key=lambda attempt: attempt.time)
     _name_versions(list(found.runs.values()))
+    _link_parents(found.runs.values())
     return found
 
 
@@ -94,6 +95,16 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             records += _walk(child, seen)
     # A run folder without its record is reported as damaged, not passed over.
     yield from records or ([folder / RUN] if real.parent.name == "runs" else [])
+
+
+def _link_parents(oldest_first: Iterable[StoredRun]) -> None:
+    """A run's settings have the checksum of the weights that it starts from, or learns from."""
+    by_weights: dict[str, StoredRun] = {}
+    for run in oldest_first:
+        run.parents = {key: by_weights[run.settings[key]] for key in PARENT_KEYS if run.settings.get(key) in by_weights}
+        files = run.record.get("files")
+        if isinstance(files, dict) and WEIGHTS in files:
+            by_weights.setdefault(str(files[WEIGHTS]), run)
 
 
 def _merge(one: StoredSweep, other: StoredSweep) -> StoredSweep:

@@ -56,7 +56,8 @@ def select(found: Collection, condition: str) -> Collection:
             rows = [row for row in sweep.rows if wanted(row.labels[key])]
         else:
             rows = [row for row in sweep.rows if not row.runs or any(cell.run in row.runs for cell in cells)]
-        sweeps.append(replace(sweep, cells=cells, rows=rows))
+        hides_seeds = sweep.hides_seeds or (key == "seed" and cells != sweep.cells)
+        sweeps.append(replace(sweep, cells=cells, rows=rows, hides_seeds=hides_seeds))
     return replace(found, runs=runs, sweeps=sweeps)
 
 

@@ -1,11 +1,21 @@
 """The commands that repeat a comparison, and those that would settle its open verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.tables.commands import exact_sweeps, one_sweep, own_overrides, row_command, sweep_command, without
+from attnlab.analysis.tables.commands import (
+    earlier_commands,
+    exact_sweeps,
+    needs_other_plugins,
+    one_sweep,
+    own_overrides,
+    row_command,
+    sweep_command,
+    without,
+)
+from attnlab.analysis.tables.obstacles import ancestors, changed_inputs, obstacles
 from attnlab.analysis.tables.repeating import code_change, has_current_code
 from attnlab.analysis.tables.wording import Message
 from attnlab.config.build import show
@@ -31,24 +41,56 @@ def commands(comparison: ComparedRows) -> list[str]:
     if not sweep:
         return list(dict.fromkeys(map(row_command, rows))) if comparison.kind == "singles" else []
     if sweep.is_adaptive:
-        return [sweep_command(one_sweep(sweep, rows), None if sweep.max_seeds else sweep.seeds)]
+        whole = sweep_command(one_sweep(sweep, rows), None if sweep.max_seeds else sweep.seeds)
+        return [whole, *(row_command(row) for row in rows if needs_other_plugins(sweep, row))]
     return exact_sweeps(sweep, rows)
+
+
+def to_repeat(comparison: ComparedRows) -> Advice:
+    """All the commands that a comparison needs, and whatever keeps them from planning exactly its runs."""
+    own, sweep = commands(comparison), comparison.sweep
+    if not own:
+        return Advice([], [])
+    runs = [run for row in comparison.rows + comparison.discarded for run in row.runs] or comparison.tuning_runs
+    sentences = obstacles([*ancestors(runs), *runs])
+    if sweep and sweep.is_adaptive and (sweep.hidden_rows or sweep.hides_seeds):
+        sentences.append(Message("repeat.whole sweep"))
+    return Advice(sentences, [*earlier_commands(runs), *own])
+
+
+def before_adding(comparison: ComparedRows) -> list[Message]:
+    """Why a further command would not reuse the finished runs."""
+    current = _current_versions(comparison)
+    found = changed_inputs([run for row in comparison.rows if row in current for run in row.runs])
+    change = code_change(comparison.every_run)
+    count = sum(run.status == "finished" for run in comparison.runs)
+    if change and count and not (comparison.sweep and comparison.sweep.pools_code):
+        found += [change, Message("advice.trains again", {"count": count})]
+    return found
 
 
 def advice(comparison: ComparedRows) -> Advice | None:
     """How to get the seeds that would settle open verdicts. None if they have all run."""
+    if comparison.sweep and comparison.sweep.hides_seeds:  # the seeds that it lacks may have run
+        return None
     if comparison.sweep and comparison.max_seeds:
         found = _for_rounds(comparison, comparison.sweep) if comparison.is_as_launched else None
     else:
-        found = _for_listed_seeds(comparison)
+        found = _for_failed(comparison) or _for_listed_seeds(comparison)
     found = _for_later_attempt(comparison, found or _for_lost_baseline(comparison))
-    if not (found and found.commands) or (comparison.sweep and comparison.sweep.pools_code):
+    if not (found and found.commands):
         return found
-    change = code_change(comparison.every_run)
-    if not change:
-        return found
-    again = Message("advice.trains again", {"count": sum(run.status == "finished" for run in comparison.runs)})
-    return Advice([change, again, *found.sentences], found.commands)
+    return Advice([*before_adding(comparison), *found.sentences], found.commands)
+
+
+def _for_failed(comparison: ComparedRows) -> Advice | None:
+    """An earlier version that failed is not worth another try."""
+    current = _current_versions(comparison)
+    failed = [row for row in comparison.rows if row in current and row.counts["failed"] and not row.n]
+    if not failed or comparison.kind == "leaderboard":
+        return None
+    is_whole = comparison.kind == "sweep"
+    return Advice([Message("advice.failed")], commands(comparison if is_whole else replace(comparison, rows=failed)))
 
 
 def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
@@ -133,7 +175,7 @@ def _for_rounds(comparison: ComparedRows, sweep: StoredSweep) -> Advice | None:
     overrides = one_sweep(sweep, comparison.rows)
     has_failed = any(run.status == "failed" for run in comparison.every_run)
     if "waiting" in states or has_failed:
-        return Advice([Message("advice.go on")], [sweep_command(overrides, None)])
+        return Advice([Message("advice.failed" if has_failed else "advice.go on")], [sweep_command(overrides, None)])
     further = next((seeds for seeds in LEVELS if seeds > max(sweep.max_seeds or 0, MANY_SEEDS - 1)), None)
     if "open" not in states or further is None:
         return None

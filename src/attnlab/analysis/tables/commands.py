@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from attnlab.analysis.compare.comparison import Row
 from attnlab.analysis.compare.pooling import grouped
-from attnlab.analysis.tables.repeating import idle_keys, lost_settings, study_grid
+from attnlab.analysis.tables.obstacles import ancestors
+from attnlab.analysis.tables.repeating import idle_keys, lost_settings, study_grid, typed_plugins
 from attnlab.config.overrides import command_line, written
 from attnlab.messages import invocation
 from attnlab.runs.stored_run import StoredRun
@@ -16,6 +18,11 @@ def run_commands(runs: list[StoredRun]) -> list[str]:
     """One for each of these runs, which differ in seed alone."""
     shared = without(own_overrides(runs[0]), "seed", "force")
     return [command_line(invocation("train"), [*shared, f"seed={run.seed}"]) for run in runs]
+
+
+def earlier_commands(runs: list[StoredRun]) -> list[str]:
+    """For the runs that these start from or learn from."""
+    return [run_commands([run])[0] for run in ancestors(runs)]
 
 
 def own_overrides(run: StoredRun) -> list[str]:
@@ -44,6 +51,8 @@ def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
         if swept != (sweep.axes[key] if key in typed else own.get(key))
     }
     overrides = [axes.pop(argument.partition("=")[0], argument) for argument in sweep.overrides] + list(axes.values())
+    if not sweep.is_adaptive:
+        overrides = _with_plugins(overrides, [row for row in rows if needs_other_plugins(sweep, row)])
     cells = [(_cell(sweep, row), row.runs[-1]) for row in rows if row.runs]
     for lost in dict.fromkeys(
         argument for cell in cells if not _is_redefined(*cell) for argument in lost_settings(*cell)
@@ -65,7 +74,8 @@ def exact_sweeps(sweep: StoredSweep, rows: list[Row]) -> list[str]:
         lost = lost_settings(_cell(sweep, row), row.runs[-1]) if row.runs else []
         return tuple(seed for seed in sweep.seeds if seed in seeds), tuple(lost)
 
-    apart = [row for row in rows if row.runs and _is_redefined(_cell(sweep, row), row.runs[-1])]
+    redefined = [row for row in rows if row.runs and _is_redefined(_cell(sweep, row), row.runs[-1])]
+    apart = [row for row in rows if row in redefined or needs_other_plugins(sweep, row)]
     plans = {row: needs(row) for row in rows if row not in apart}
     lines = [
         sweep_command(one_sweep(sweep, part), list(plans[part[0]][0]))
@@ -75,12 +85,28 @@ def exact_sweeps(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     return list(dict.fromkeys([*lines, *map(row_command, apart)]))
 
 
+def needs_other_plugins(sweep: StoredSweep, row: Row) -> bool:
+    """A sweep's record names only the plugins of its latest command."""
+    if not row.runs or not typed_plugins(row.runs[-1].record["overrides"]):
+        return False
+    named = {PureWindowsPath(path).name for path in typed_plugins(sweep.overrides)}
+    return not named.issuperset(row.runs[-1].record["code"].get("entry_points") or ())
+
+
 def row_command(row: Row) -> str:
     return sweep_command(own_overrides(row.runs[0]), [run.seed for run in row.runs])
 
 
 def without(overrides: list[str], *keys: str) -> list[str]:
     return [argument for argument in overrides if argument.partition("=")[0] not in keys]
+
+
+def _with_plugins(overrides: list[str], rows: list[Row]) -> list[str]:
+    if not rows:
+        return overrides
+    paths = [path for row in rows for path in typed_plugins(row.runs[-1].record["overrides"])]
+    by_name = {PureWindowsPath(path).name: path for path in [*paths, *typed_plugins(overrides)]}
+    return [f"plugins={written(list(by_name.values()))}", *without(overrides, "plugins")]
 
 
 def _is_redefined(overrides: list[str], run: StoredRun) -> bool:

@@ -34,8 +34,8 @@ function runView(run, comparison) {
     part("Curves and logged values", curves),
     part(
       "To repeat",
-      variant.change && element("p", { class: "quiet" }, `${variant.change} With the current code, the scores may differ.`),
-      element("pre", {}, run.command),
+      variant.obstacles.map((text) => element("p", {}, text)),
+      [...variant.earlier, run.command].map((command) => element("pre", {}, command)),
     ),
     element(
       "div",
