@@ -2,6 +2,7 @@
 
 import argparse
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 
@@ -12,9 +13,10 @@ from attnlab.training.machine import pick_device
 from benchmarks.preparation import million_pairs
 from benchmarks.race import Conditions
 from benchmarks.runs import busy_cores, launcher, overhead
-from benchmarks.search import beam
+from benchmarks.search import beam, ctranslate2
 from benchmarks.shakespeare import shakespeare
 from benchmarks.steps import classification, large_batches, long_inputs, positions, translation
+from benchmarks.waiting import aggregate, large_sweep, large_table, large_text, redrawing, settled_sweep, start_up
 
 CASES = {
     case.__name__: case
@@ -25,11 +27,19 @@ CASES = {
         positions,
         long_inputs,
         beam,
+        ctranslate2,
         shakespeare,
         overhead,
         busy_cores,
         launcher,
         million_pairs,
+        start_up,
+        settled_sweep,
+        large_sweep,
+        aggregate,
+        redrawing,
+        large_text,
+        large_table,
     )
 }
 PEERS = {
@@ -51,6 +61,9 @@ def main(arguments: list[str]) -> int:
     add("--rounds", type=int, default=7, help="turns that each contender is timed for (default: 7)")
     add("--steps", type=int, default=24, help="training steps a turn (default: 24)")
     add("--output-dir", default="outputs", help="for prepared data, and the run that `beam` uses")
+    add("--run", type=Path, metavar="FOLDER", help="a finished Multi30k run, so that `beam` need not train one")
+    add("--beside", type=Path, metavar="FOLDER", help="another checkout of attnlab, whose commands are timed too")
+    add("--cpu-time", action="store_true", help="give rates per CPU second, which is steadier on a busy machine")
     options = parser.parse_intermixed_args(arguments)
     names = [each for each in options.cases if "=" not in each] or list(CASES)
     for name in set(names) - CASES.keys():
@@ -62,7 +75,16 @@ def main(arguments: list[str]) -> int:
     device = pick_device(options.device)
     extra = tuple(prepare(each) for each in options.cases if "=" in each)
     conditions = Conditions(
-        str(device), options.precision, options.threads, options.rounds, options.steps, options.output_dir, extra
+        str(device),
+        options.precision,
+        options.threads,
+        options.rounds,
+        options.steps,
+        options.output_dir,
+        extra,
+        options.cpu_time,
+        options.beside,
+        options.run,
     )
     hardware = f"{processor()} ({torch.backends.cpu.get_cpu_capability()})"
     hardware = f"{torch.cuda.get_device_name(device)} with {hardware}" if device.type == "cuda" else hardware

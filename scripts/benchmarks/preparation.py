@@ -19,18 +19,12 @@ CHUNK = 2_000  # rows; much larger batches leave the cache and are slower
 
 def million_pairs(conditions: Conditions) -> None:
     """A command that reads a TSV file and trains one step, beside `tokenizers` alone. Both use all cores."""
-    corpus = stage_corpus(compose_run(conditions.overrides("data=multi30k")))
-    real = [[" ".join(text.split()) for text in row] for row in rows_of(corpus.table("train"))]
     rows = []
     for count in (100_000, 1_000_000):
-        # Each pair joins two real ones, and no two are joined twice.
-        joined = [(real[i % len(real)], real[(i + i // len(real) + 1) % len(real)]) for i in range(count)]
-        sides = [[f"{first[side]} {second[side]}" for first, second in joined] for side in (0, 1)]
+        sides = joined_pairs(count, conditions)
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "pairs.tsv"
-            with path.open("w", encoding="utf-8") as file:
-                file.write("source\ttarget\n")
-                file.writelines(f"{source}\t{target}\n" for source, target in zip(*sides, strict=True))
+            write_pairs(path, sides)
             megabytes = path.stat().st_size / 1e6
             ours, (run,) = timed(["data=file", f"data.path={path}", *ONE_STEP, f"device={conditions.device}"], scratch)
         theirs = tokenizers_alone([side[: run["data"]["rows"]["train"]] for side in sides], run["data"]["vocab_size"])
@@ -38,6 +32,20 @@ def million_pairs(conditions: Conditions) -> None:
         rows.append([*figures, f"{ours / theirs:.2f}", run["peak_memory_mb"]])
     header = ["Pairs", "MB of TSV", "attnlab, seconds", "tokenizers, seconds", "Ratio", "attnlab's peak memory, MB"]
     print_table("From the file to the first step", header, rows)
+
+
+def joined_pairs(count: int, conditions: Conditions) -> list[list[str]]:
+    """The sources and the targets. Each pair joins two of Multi30k, and no two are joined twice."""
+    corpus = stage_corpus(compose_run(conditions.overrides("data=multi30k")))
+    real = [[" ".join(text.split()) for text in row] for row in rows_of(corpus.table("train"))]
+    joined = [(real[i % len(real)], real[(i + i // len(real) + 1) % len(real)]) for i in range(count)]
+    return [[f"{first[side]} {second[side]}" for first, second in joined] for side in (0, 1)]
+
+
+def write_pairs(path: Path, sides: list[list[str]]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write("source\ttarget\n")
+        file.writelines(f"{source}\t{target}\n" for source, target in zip(*sides, strict=True))
 
 
 def tokenizers_alone(sides: list[list[str]], vocab_size: int) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import torch
@@ -26,6 +27,9 @@ class Conditions:
     steps: int  # a round
     output_dir: str
     extra: tuple[str, ...]  # further overrides for every attnlab run
+    counts_cpu_time: bool = False
+    beside: Path | None = None  # another checkout, whose commands are timed too
+    run: Path | None = None  # for the cases that search
 
     def overrides(self, *own: str) -> list[str]:
         shared = [f"device={self.device}", f"train.precision={self.precision}", f"threads={self.threads}"]
@@ -53,7 +57,7 @@ def race(
         lanes = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in contenders}
         before = {name: lanes[name].submit(_enter, make, conditions).result() for name, make in contenders.items()}
         rounds = [
-            {name: lane.submit(_round).result() for name, lane in lanes.items()}
+            {name: lane.submit(_round, conditions.counts_cpu_time).result() for name, lane in lanes.items()}
             for _ in range(warm_up + conditions.rounds)
         ][warm_up:]
     return {name: Result([each[name][0] for each in rounds], rounds[-1][name][1] - before[name]) for name in lanes}
@@ -74,9 +78,11 @@ def _enter(make: Callable[[Conditions], Work], conditions: Conditions) -> float:
     return (torch.cuda.memory_allocated() if device.type == "cuda" else psutil.Process().memory_info().rss) / 2**20
 
 
-def _round() -> tuple[float, float]:
-    (work, device), started = _entered[0], time.perf_counter()
+def _round(counts_cpu_time: bool) -> tuple[float, float]:
+    work, device = _entered[0]
+    clock = time.process_time if counts_cpu_time else time.perf_counter
+    started = clock()
     amount = work()
     wait_for(device)
-    rate = amount / (time.perf_counter() - started)
+    rate = amount / (clock() - started)
     return rate, torch.cuda.max_memory_allocated() / 2**20 if device.type == "cuda" else peak_memory_mb()

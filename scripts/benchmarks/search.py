@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,20 @@ from sacrebleu import corpus_bleu
 from torch import Tensor
 
 from attnlab.data.batching import evaluation_batches
+from attnlab.data.corpus import stage_corpus
 from attnlab.inference.predictor import Predictor
 from attnlab.model.base import PADDING
+from attnlab.runs.composer import compose_run
 from attnlab.tasks.answering import SEARCH_TOKENS
 from attnlab.tasks.batch import padded
 from attnlab.training.machine import keep_freed_memory
+from benchmarks.ctranslate import translator_with_weights
 from benchmarks.peers import Marian
 from benchmarks.race import Conditions, Work, print_table, race
 from benchmarks.runs import trained
-from benchmarks.steps import new_trainer
 
 WIDTH = 4
+CTRANSLATE_TOKENS = 1024  # of the inputs in one batch
 Translate = Callable[[list[str]], list[str]]
 
 
@@ -55,6 +59,22 @@ def marian(predictor: Predictor) -> Translate:
     return partial(in_batches, predictor, search, True)
 
 
+def with_ctranslate2(predictor: Predictor) -> Translate:
+    """It sorts the inputs itself. Its tokens are our ids, written as text."""
+    tokenizer = predictor.task.tokenizer
+    translator = translator_with_weights(predictor.model, tokenizer)
+
+    def translate(texts: list[str]) -> list[str]:
+        rows = [list(map(str, [*row, tokenizer.end])) for row in tokenizer.encode(texts)]
+        longest = 2 * max(map(len, rows)) + 8
+        results = translator.translate_batch(
+            rows, beam_size=WIDTH, max_batch_size=CTRANSLATE_TOKENS, batch_type="tokens", max_decoding_length=longest
+        )
+        return [tokenizer.decode(list(map(int, result.hypotheses[0]))) for result in results]
+
+    return translate
+
+
 def uncached(predictor: Predictor) -> Translate:
     """As it is usually first written: 32 sentences as they come, the whole prefix again at each step, until all end."""
     model, tokenizer = predictor.model, predictor.task.tokenizer
@@ -86,7 +106,7 @@ def uncached(predictor: Predictor) -> Translate:
 
 def contender(name: str, make: Callable[[Predictor], Translate], folder: Path, conditions: Conditions) -> Work:
     keep_freed_memory()
-    test = new_trainer(("data=multi30k",), conditions).splits["test"].texts.to_pydict()
+    test = stage_corpus(compose_run(conditions.overrides("data=multi30k"))).table("test").to_pydict()
     translate = torch.inference_mode()(make(Predictor(folder, conditions.device)))
     # The warm-up, which also shows that they all do the same job.
     score = corpus_bleu(translate(test["source"]), [test["target"]]).score
@@ -96,8 +116,19 @@ def contender(name: str, make: Callable[[Predictor], Translate], folder: Path, c
 
 def beam(conditions: Conditions) -> None:
     """Beam 4 on the Multi30k test set. It first trains `data=multi30k`, unless that run is there."""
-    folder = trained(conditions.overrides("data=multi30k")).folder
-    makers = {"attnlab": ours, "Marian's generate": marian, "Uncached": uncached}
+    _race_searches({"attnlab": ours, "Marian's generate": marian, "Uncached": uncached}, conditions)
+
+
+def ctranslate2(conditions: Conditions) -> None:
+    """The same search beside CTranslate2 in fp32, if that is installed."""
+    if find_spec("ctranslate2") is None:
+        print("\nThe case ctranslate2 is skipped. To run it: python -m pip install ctranslate2")
+        return
+    _race_searches({"attnlab": ours, "CTranslate2": with_ctranslate2}, conditions)
+
+
+def _race_searches(makers: dict[str, Callable[[Predictor], Translate]], conditions: Conditions) -> None:
+    folder = conditions.run or trained(conditions.overrides("data=multi30k")).folder
     contenders = {name: partial(contender, name, make, folder) for name, make in makers.items()}
     results = race(contenders, replace(conditions, rounds=min(3, conditions.rounds)), warm_up=0)
     rows = ([name, each, f"{results['attnlab'].rate / each.rate:.2f}"] for name, each in results.items())

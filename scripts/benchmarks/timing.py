@@ -1,0 +1,45 @@
+"""Timing a whole command, with all the processes that it starts."""
+
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from attnlab.errors import UserError
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+TRAIN = "src/main.py"
+POLL_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu_seconds: float
+    memory_mb: float  # the peak of the main process
+
+
+def time_command(script: str, arguments: list[str], checkout: Path = CHECKOUT) -> Timing:
+    """`script` is a path within the checkout."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        started = time.perf_counter()
+        command = psutil.Popen([sys.executable, str(checkout / script), *arguments], stdout=output, stderr=output)
+        used: dict[int, float] = {}
+        memory = 0
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                memory = max(memory, command.memory_info().rss)
+                used[command.pid] = sum(command.cpu_times()[:2])
+                # A worker counts when it has ended, in the time of the server that it was forked from.
+                used |= {child.pid: sum(child.cpu_times()[:4]) for child in command.children()}
+            with suppress(psutil.TimeoutExpired):
+                command.wait(POLL_SECONDS)
+        seconds = time.perf_counter() - started
+        if command.returncode:
+            output.seek(0)
+            raise UserError(f"{script} {' '.join(arguments)} failed:\n{output.read()}")
+    return Timing(seconds, sum(used.values()), memory / 2**20)
