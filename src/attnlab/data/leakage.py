@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from filelock import FileLock
 
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import SPLITS, Corpus, cached_corpora, stage_text
 from attnlab.data.readers.columns import plain
 from attnlab.data.store import rows_of
 from attnlab.errors import UserError
-from attnlab.files import checksum
+from attnlab.files import checksum, replacing
 from attnlab.runs.origin import StoredModel, find_model
 from attnlab.runs.records import TRAINED_ON
 
@@ -83,9 +84,10 @@ def is_leak(table: pa.Table, is_known: np.ndarray) -> bool:
     return bool(lengths[is_known].sum() > CHANCE_SHARE * lengths.sum())
 
 
-def trained_on_file(train: pa.Table, config: RunConfig) -> bytes:
-    """The content of a new run's TRAINED_ON."""
-    return np.unique(np.concatenate([_hashes(train), *_inherited(config, config)])).tobytes()
+def trained_on_file(corpus: Corpus, train: pa.Table, config: RunConfig) -> bytes:
+    """The content of a new run's TRAINED_ON. `train` may lack rows of the corpus that repeat held-out tokens."""
+    own = _train_hashes(corpus, train) if len(train) == corpus.rows["train"] else _hashes(train)
+    return np.unique(np.concatenate([own, *_inherited(config, config)])).tobytes()
 
 
 def trained_on(model: StoredModel, config: RunConfig) -> np.ndarray | None:
@@ -125,6 +127,17 @@ def _candidates(model: StoredModel, config: RunConfig) -> Iterator[Corpus]:
     for place in places:
         with suppress(UserError, OSError):
             yield stage_text(place)
+
+
+def _train_hashes(corpus: Corpus, train: pa.Table) -> np.ndarray:
+    """Kept in the cache, because every run of a sweep needs them."""
+    path = corpus.folder / "train-hashes.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path))
+    hashes = _hashes(train)
+    with suppress(OSError, UserError), FileLock(f"{path}.lock"), replacing(path) as file:  # the cache may be deleted
+        np.save(file, hashes)
+    return hashes
 
 
 def _hashes(table: pa.Table) -> np.ndarray:

@@ -95,7 +95,7 @@ class FolderRecorder(Recorder):
         """The logs start again from the saved state, so steps that were lost appear once."""
         self.trainer, task = trainer, trainer.task
         write_atomically(self.folder / records.TOKENIZER, task.tokenizer.saved.encode())
-        trained_on = trained_on_file(trainer.splits["train"].texts, self.job.config)
+        trained_on = trained_on_file(self.job.corpus, trainer.splits["train"].texts, self.job.config)
         write_atomically(self.folder / records.TRAINED_ON, trained_on)
         write_atomically(self.folder / records.METRICS)
         self.board = Board(self.folder / "tensorboard")
