@@ -56,7 +56,7 @@ def test_the_best_extensions_by_block_are_the_textbook_ones(vocab_size, hypothes
     torch.manual_seed(0)
     token_scores = torch.randn(5, hypotheses, vocab_size)
     token_scores[..., :6] = -torch.inf
-    token_scores[0, 0, -80::10] += 9  # with 320 tokens, all in one block
+    token_scores[0, 0, 7::160] += 9  # all in one block
     so_far = torch.randn(5, hypotheses)
     found = best_extensions_by_block(token_scores, so_far, 8)
     torch.testing.assert_close(found, best_extensions(token_scores, so_far, 8), rtol=0, atol=0)
