@@ -5,10 +5,9 @@ import torch
 
 from attnlab.config.model import ModelConfig
 from attnlab.config.schema import DecodeConfig
-from attnlab.decoding.beam import beam_search, best_extensions
+from attnlab.decoding.beam import beam_search
 from attnlab.decoding.request import Request
 from attnlab.decoding.sampling import choose, next_probabilities, sample
-from attnlab.kernels.best_extensions import best_extensions_by_block
 from attnlab.model import build_model
 
 START, END, WORDS = 1, 2, (3, 4, 5)
@@ -48,18 +47,6 @@ def test_a_wide_beam_equals_exhaustive_search(seed, alpha, architecture):
             return log_probabilities(model, source, ids)[range(len(ids)), ids].sum() / ((5 + len(ids)) / 6) ** alpha
 
         assert found == list(max((ids for n in range(limit + 1) for ids in product(WORDS, repeat=n)), key=score))
-
-
-@pytest.mark.parametrize("vocab_size", [320, 1001])
-@pytest.mark.parametrize("hypotheses", [1, 4])
-def test_the_best_extensions_by_block_are_the_textbook_ones(vocab_size, hypotheses):
-    torch.manual_seed(0)
-    token_scores = torch.randn(5, hypotheses, vocab_size)
-    token_scores[..., :6] = -torch.inf
-    token_scores[0, 0, 7::160] += 9  # all in one block
-    so_far = torch.randn(5, hypotheses)
-    found = best_extensions_by_block(token_scores, so_far, 8)
-    torch.testing.assert_close(found, best_extensions(token_scores, so_far, 8), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,19 +6,10 @@ import torch
 from torch import Tensor
 
 from attnlab.decoding.request import Request
-from attnlab.kernels.best_extensions import best_extensions_by_block, suits_blocks
 
 
 def length_penalty(length: Tensor | int, alpha: float) -> Tensor | float:
     return ((5 + length) / 6) ** alpha
-
-
-def best_extensions(token_scores: Tensor, so_far: Tensor, number: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Of log probabilities (R, W, V) and (R, W): the best sums, with their hypotheses and tokens, each (R, number)."""
-    vocab_size = token_scores.shape[-1]
-    extended = (token_scores + so_far[..., None]).flatten(1)
-    scores, index = extended.topk(min(number, extended.shape[1]))
-    return scores, index // vocab_size, index % vocab_size
 
 
 def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
@@ -34,11 +25,11 @@ def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
 
     for length in count(1):
         # Twice the width, so that W candidates go on even if every hypothesis has an ending among them.
-        token_scores = request.next_logits(tokens, state).log_softmax(dim=-1).unflatten(0, (len(rows), -1))
-        parents_a_row = alive.shape[1]
-        is_fast = request.model.config.kernels == "fast" and suits_blocks(token_scores, 2 * width)
-        find_best = best_extensions_by_block if is_fast else best_extensions
-        scores, parent, token = find_best(token_scores, log_probability, 2 * width)
+        extended = request.next_logits(tokens, state).log_softmax(dim=-1).unflatten(0, (len(rows), -1))
+        vocab_size, parents_a_row = extended.shape[-1], alive.shape[1]
+        extended = extended.add_(log_probability[..., None]).flatten(1)
+        scores, index = extended.topk(min(2 * width, extended.shape[1]))
+        parent, token = index // vocab_size, index % vocab_size
         each_row = torch.arange(len(rows), device=device)[:, None]
         candidates = torch.cat([alive[each_row, parent], token[..., None]], dim=-1)
 
