@@ -59,7 +59,7 @@ def test_an_edit_to_the_code_is_never_pooled_and_is_compared(outputs, comparison
     outputs.sweep("pe", PE, SCORES)
     outputs.sweep("pe", PE, LATER, run={"code": "beef0002", "edits": {"config.tag": "gated"}})
     (sweep,), (edit,) = comparisons(), comparisons("code")
-    assert [row.labels["code"] for row in sweep.rows] == ["c0de0001", "gated"] * 2
+    assert [row.labels["code"] for row in sweep.rows] == ["attnlab, version 1", "gated"] * 2
     assert [row.difference for row in sweep.rows] == pytest.approx([None, None, -18.3333, -28.3333], abs=1e-3)
     assert [row.verdict for row in edit.rows] == ["baseline", "better", "baseline", "unclear"]
     assert comparisons("singles") == []
@@ -72,18 +72,20 @@ def test_an_edit_tried_on_the_baseline_alone_stays_out_of_the_sweeps_table(outpu
     path = outputs.sweep("pe", {"model.pe": [again]}, LATER, run=edited)
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"axes": PE}), encoding="utf-8")
     (sweep,), (edit,) = comparisons(), comparisons("code")
-    assert len(sweep.rows) == rows and [row.labels["code"] for row in edit.rows] == ["c0de0001", "gated"]
+    assert len(sweep.rows) == rows and [row.labels["code"] for row in edit.rows] == ["attnlab, version 1", "gated"]
     assert "advice.code" in [sentence.key for sentence in advice(sweep).sentences]
     if again == "sin":
         assert table(sweep) == [("pe=sin", 3, "baseline"), ("pe=none", 3, "unclear")]
         assert sweep.rows[0].mean("test_bleu") == 30.5
-        assert any("code: c0de0001. The baseline was also run with gated" in note.say() for note in notes(sweep))
+        assert any(
+            "code: attnlab, version 1. The baseline was also run with gated" in note.say() for note in notes(sweep)
+        )
 
 
 def test_one_tag_for_two_versions_keeps_them_apart(outputs, comparisons):
     for code in ("aaaa0001", "bbbb0002"):
         outputs.run(code=code, edits={"config.tag": "mine"})
-    assert [row.name for row in comparisons("singles")[0].rows] == ["code=mine@aaaa0001", "code=mine@bbbb0002"]
+    assert [row.name for row in comparisons("singles")[0].rows] == ["code=mine, version 1", "code=mine, version 2"]
 
 
 def test_stale_keep_pools_across_code_but_no_seed_twice(outputs, comparisons):

@@ -33,7 +33,7 @@ def edited(scores, **edits):
 
 def version(parts):
     """Arguments for a run that uses this version of a plugin."""
-    return {"code": parts, "edits": {"code": {"fingerprint": "c0de0001", "parts": parts}}}
+    return {"code": parts, "edits": {"code": {"fingerprint": "c0de0001", "parts": parts, "entry_points": ["mine.py"]}}}
 
 
 def store(folder, predictions, references):
@@ -155,7 +155,7 @@ def test_a_command_that_adds_seeds_is_given_only_if_the_current_plugin_lacks_the
     advised = advice(found)
     if current == 3:
         assert not advised.commands
-        assert "aaaa. To add them, restore that version" in said(advised.sentences)
+        assert "mine.py, version 1. To add them, restore that version" in said(advised.sentences)
         assert said(advised.sentences).endswith("seed=0,1,2.")
     else:
         assert [command.split()[-1] for command in advised.commands] == ["seed=0,1,2"]

@@ -170,7 +170,10 @@ def test_a_plain_sweeps_runs_are_reused_and_only_those_of_the_rounds_count():
 @pytest.mark.slow
 def test_a_dry_run_gives_the_fewest_and_the_most_runs(messages):
     assert not sweep(PE, "seed=auto", "sweep.tune=optimizer.lr", "dry_run=true").trained
-    assert f"at least {3 * (3 + 3)} and at most {3 * (7 + 10)}" in messages.text and not Path("outputs/sweeps").exists()
+    assert (
+        f"at least {3 * (3 + 3)} and at most {3 * (7 + 7 + 10)}" in messages.text
+        and not Path("outputs/sweeps").exists()
+    )
 
 
 @pytest.mark.slow
@@ -314,7 +317,7 @@ def test_a_tuned_key_that_does_not_apply_to_a_row_and_listed_seeds(messages):
         (f"{PE} sweep.tune=model.norm", "only a positive number"),
         (f"{PE} sweep.tune=model.dropout", "its value is 0.0"),
         (f"{PE} sweep.tune=model.window", "applies only to"),
-        (f"{PE} sweep.tune=optimizer.lr seed=1000", "cannot use that seed"),
+        (f"{PE} sweep.tune=optimizer.lr seed=1000", "cannot use them"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_run(arguments, message):
@@ -418,7 +421,7 @@ def test_the_table_has_the_version_of_a_plugin_that_was_last_asked_for(here, see
         return len(trained), round(tables["sweep"].rows[1].difference / 20), tables
 
     assert edit_and_sweep(1)[:2] == (6, 1)
-    assert edit_and_sweep(2)[:2] == (3, 2)
+    assert edit_and_sweep(2)[:2] == (3 if seeds == "seed=0,1,2" else 3 + 2 * 3, 2)  # with its confirmation
     trained, power, tables = edit_and_sweep(1)
     assert (trained, power, verdicts(tables["sweep"])) == (0, 1, [("baseline", 3), ("better", 3)])
     assert "The plugin of pe=mine was edited" in said(tables["sweep"]) and "singles" not in tables

@@ -8,8 +8,10 @@ from attnlab.analysis.compare.comparison import UNUSED, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.short_names import MOST_KEYS, unusual_labels, usual_labels
 from attnlab.errors import UserError
+from attnlab.runs.attempts import attempts_beside
 from attnlab.runs.records import RUN, read_record
 from attnlab.runs.stored_run import Labels, StoredRun, parse_run
+from attnlab.runs.versions import name_versions
 
 
 def run_labels(folders: list[Path]) -> dict[Path, str]:
@@ -19,6 +21,7 @@ def run_labels(folders: list[Path]) -> dict[Path, str]:
     for folder in folders:
         with suppress(UserError, AttributeError, KeyError, TypeError, ValueError):  # loading it will say what is wrong
             runs.append(parse_run(read_record(folder / RUN), folder))
+    name_versions(runs, attempts_beside(folders))
     for family in grouped(runs, lambda run: (run.config["task"], run.corpus)):
         for run, differences in zip(family, _differences(family), strict=True):
             labels[run.folder] = f"{run.config['task']} on {run.corpus}{': ' if differences else ''}{differences}"

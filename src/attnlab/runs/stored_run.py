@@ -44,7 +44,8 @@ class StoredRun:
     started: str
     record: Record  # all of run.json
     parts: str = ""  # a fingerprint of the plugins whose parts it uses
-    parts_tag: str = ""  # the user's name for that version of them
+    parts_name: str = ""  # that version's name in tables; see versions.py
+    asked: str = ""  # when a command last asked for it
     directions: dict[str, str] = field(default_factory=dict)  # by metric: `higher` or `lower` is better
     check: dict[str, list[str]] = field(default_factory=dict)  # the self-check's messages, by kind
     parents: dict[str, "StoredRun"] = field(default_factory=dict)  # by the key that names each, if it was found
@@ -52,9 +53,17 @@ class StoredRun:
     @property
     def revision(self) -> str:
         """The name in tables of all the code that it ran."""
-        if not self.parts:
-            return self.version
-        return self.parts_tag or f"{self.version}+{self.parts[:8]}"
+        return self.parts_name or self.version
+
+    @property
+    def fingerprints(self) -> tuple[str, str]:
+        """They can be typed in place of `version` and `revision`."""
+        return self.code[:8], f"{self.code[:8]}+{self.parts[:8]}"
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        """The names of the user's files that count in its id."""
+        return tuple(map(str, self.record["code"].get("entry_points") or ()))
 
     @property
     def classifies(self) -> bool:
@@ -165,6 +174,7 @@ def parse_run(record: Record, folder: Path) -> StoredRun:
         started=str(record.get("started")),
         record=record | {"overrides": [str(argument) for argument in record["overrides"]]},
         parts=str(record["code"].get("parts") or ""),
+        asked=str(record.get("started")),
         directions=dict(record.get("directions") or {}),
         check={kind: [str(text) for text in said] for kind, said in (record.get("check") or {}).items()},
     )

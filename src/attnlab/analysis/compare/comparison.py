@@ -38,6 +38,7 @@ class Row:
     judgement: Verdict = field(default_factory=Verdict)
     test_set_noise: tuple[float, float] | None = None  # the difference's bootstrap interval, where seeds are too few
     attempt: Attempt | None = None
+    is_replaced: bool = False  # by another row of its table, whose version of the code was asked for later
 
     # With sweep.tune and sweep.match
     adjusted: Labels = field(default_factory=dict)  # the values that they chose
@@ -179,8 +180,9 @@ class ComparedRows:
 
     @property
     def winners(self) -> list[Row]:
-        """The best of each ranking. A variant that diverged in a run, or sees the future, cannot win."""
-        return [ranking[0] for ranking in self.rankings if ranking[0].can_win]
+        """The best of each ranking. A variant that diverged in a run, sees the future or was replaced cannot win."""
+        current = ([row for row in ranking if not row.is_replaced] for ranking in self.rankings)
+        return [ranking[0] for ranking in current if ranking and ranking[0].can_win]
 
     def standing(self, row: Row) -> tuple[bool, bool, float]:
         """Sorts the best on validation first."""

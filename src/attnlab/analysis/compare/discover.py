@@ -11,6 +11,7 @@ from attnlab.analysis.compare.naming import with_folder_names, with_row_names, w
 from attnlab.analysis.compare.of_singles import leaderboards, of_singles
 from attnlab.analysis.compare.of_sweep import of_sweep
 from attnlab.analysis.compare.pooling import Metric, make_row, pools, with_columns
+from attnlab.analysis.compare.replaced import with_replaced
 from attnlab.analysis.records.collect import Collection, collect_sweep
 from attnlab.config.build import show
 from attnlab.errors import UserError, suggest
@@ -86,7 +87,7 @@ def _finished(comparisons: list[ComparedRows], baseline: str | None) -> list[Com
         rows = [row for table in comparisons if table.kind != "leaderboard" for row in table.rows]
         valid = {f"{key}={show(value)}" for row in rows for key, value in row.labels.items()}
         raise UserError(f"No comparison has the variant {baseline}. {suggest(baseline, sorted(valid))}")
-    comparisons = [with_row_names(with_baseline(table, baseline)) for table in comparisons]
+    comparisons = [with_row_names(with_baseline(with_replaced(table), baseline)) for table in comparisons]
     return [judged(table) for table in with_styles(with_folder_names(comparisons))]
 
 

@@ -19,6 +19,11 @@ def with_histories(tables: list[ComparedRows], found: Collection) -> list[Compar
     return [replace(table, histories=_histories(table, every)) for table in tables]
 
 
+def idea_name(history: list[Row]) -> str:
+    """The name that its current version has in the table."""
+    return next(row.name for row in history if not row.is_replaced)
+
+
 def _earlier_rows(table: ComparedRows, found: Collection) -> list[Row]:
     sweep = table.sweep
     if not sweep or not table.attempts or table.compared not in sweep.axes:
@@ -32,9 +37,9 @@ def _earlier_rows(table: ComparedRows, found: Collection) -> list[Row]:
 
 
 def _histories(table: ComparedRows, every: dict[tuple[str, Attempt], Row]) -> list[list[Row]]:
-    own = {row.attempt: row for row in table.rows if row.attempt and row.runs}
-    known = {attempt: row for (metric, attempt), row in every.items() if metric == table.metric} | own
-    in_order = sorted(known, key=lambda attempt: attempt.number)
+    own = {row.attempt: row for row in table.rows if row.attempt and row.runs and not row.is_replaced}
+    others = {at: replace(row, is_replaced=True) for (metric, at), row in every.items() if metric == table.metric}
+    in_order = sorted((others | own).items(), key=lambda pair: pair[0].number)
     ideas = dict.fromkeys((attempt.baseline, attempt.name) for attempt in own)
-    histories = [[known[at] for at in in_order if (at.baseline, at.name) == idea] for idea in ideas]
+    histories = [[row for at, row in in_order if (at.baseline, at.name) == idea] for idea in ideas]
     return [history for history in histories if len(history) > 1]

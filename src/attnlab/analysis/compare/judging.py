@@ -6,7 +6,7 @@ from typing import Any
 from attnlab.analysis.compare.bootstrap import add_test_set_noise
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.ladders import with_speedups
-from attnlab.analysis.compare.pooling import grouped
+from attnlab.analysis.compare.pooling import VERSION_COLUMNS, grouped
 from attnlab.analysis.records.filters import matches
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.verdicts.confirmation import judge_and_confirm
@@ -37,7 +37,15 @@ def typed_baselines(comparison: ComparedRows, typed: str | None) -> list[Label]:
     """The labels that `--baseline` names in this table."""
     if not typed:
         return []
-    return [(key, value) for key, value in _candidates(comparison) if matches(value, typed.removeprefix(f"{key}="))]
+    fingerprint = typed.removeprefix("code=")
+    versions = {
+        row.labels.get("code") for row in comparison.rows if row.runs and fingerprint in row.runs[0].fingerprints
+    }
+    return [
+        (key, value)
+        for key, value in _candidates(comparison)
+        if matches(value, typed.removeprefix(f"{key}=")) or (key == "code" and value in versions)
+    ]
 
 
 def with_baseline(comparison: ComparedRows, typed: str | None) -> ComparedRows:
@@ -92,6 +100,9 @@ def _candidates(comparison: ComparedRows) -> list[Label]:
     rows = comparison.rows
     if columns and columns[0] not in (comparison.sweep.axes if comparison.sweep else ()):  # the oldest comes first
         rows = sorted(rows, key=lambda row: min((run.started for run in row.runs), default="~"))
+    if columns and columns[0] in VERSION_COLUMNS:  # a version that crashed has nothing to compare with
+        crashed = {row.labels[columns[0]] for row in rows if row.counts["failed"] or not row.finished}
+        rows = sorted(rows, key=lambda row: row.labels[columns[0]] in crashed)
     return [(key, row.labels[key]) for key in columns for row in rows]
 
 

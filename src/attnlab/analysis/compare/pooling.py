@@ -12,6 +12,8 @@ from attnlab.files import digest
 from attnlab.runs.stored_run import Labels, StoredRun
 from attnlab.runs.stored_sweep import StoredSweep
 
+VERSION_COLUMNS = {"code", "plugin code"}
+
 Item = TypeVar("Item")
 Metric = Callable[[list[StoredRun]], str]  # by which these runs are judged
 
@@ -114,7 +116,7 @@ def with_columns(
     add("corpus version", lambda run: digest(run.data["fingerprints"], 8), still_alike(read, data_keys))
     add("signature", _signature, still_alike((row for row in started if row.finished), columns))
     if not across_code:
-        add("plugin code", lambda run: run.parts_tag or run.parts[:8], still_alike(started, columns))
+        add("plugin code", lambda run: run.parts_name, still_alike(started, columns))
     add("group", lambda run: run.group[:8], still_alike(started, columns))
     return columns, [replace(row, labels=labels[row]) for row in rows]
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.pooling import grouped
+from attnlab.analysis.page.edits import Edit
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import Advice, advice, before_adding, to_repeat
 from attnlab.analysis.tables.ladder_command import ladder_command
@@ -36,6 +37,7 @@ class PageSection:
     obstacles: list[str]  # why `commands` would not plan exactly these runs
     plots: list["Plot"] = field(default_factory=list)
     samples: Table | None = None
+    edits: list[Edit] = field(default_factory=list)  # only on the page
 
     @property
     def name(self) -> str:

@@ -8,6 +8,7 @@ from matplotlib.text import Text
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.ladders import top_rung
 from attnlab.analysis.plots import class_plots, curve_plots, length_plot, logged_plots, probes, score_plots
+from attnlab.analysis.plots.history_plot import history_plot
 from attnlab.analysis.plots.ladder_plot import loss_against_compute
 from attnlab.analysis.plots.links import Link, links
 from attnlab.analysis.plots.style import plot_style, render
@@ -18,6 +19,7 @@ KINDS = {
     "ladder": loss_against_compute,
     "comparison": score_plots.comparison_plot,
     "differences": score_plots.difference_plot,
+    "history": history_plot,
     "curves": curve_plots.learning_curves,
     "sensitivity": score_plots.sensitivity,
     "heatmap": score_plots.heat_map,

@@ -1,7 +1,6 @@
 """Finding the runs and sweep records under some folders. What is damaged gives a warning and stops nothing."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -14,6 +13,7 @@ from attnlab.runs.attempts import Attempt, attempts_beside
 from attnlab.runs.records import RUN, SWEEP, WEIGHTS, read_record
 from attnlab.runs.stored_run import PARENT_KEYS, StoredRun, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
+from attnlab.runs.versions import name_versions
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,8 @@ def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection
         *(own for sweep in found.sweeps for own in sweep.attempts),
     ]
     found.attempts = sorted(dict.fromkeys(attempts), key=lambda attempt: attempt.time)
-    _name_versions(list(found.runs.values()))
+    name_versions(found.runs.values(), found.attempts)
+    _note_reuse(found)
     _link_parents(found.runs.values())
     return found
 
@@ -121,28 +122,8 @@ def _merge(one: StoredSweep, other: StoredSweep) -> StoredSweep:
     )
 
 
-def _name_versions(runs: list[StoredRun]) -> None:
-    """A version goes by its latest tag. One that was given with a plugin names that version of the plugin."""
-    tags = {(run.code, run.parts): str(run.config["tag"]) for run in runs if run.config.get("tag")}
-    code_tags = {code: _tag_of_code(code, tags, runs) for code, _ in tags}
-    code_uses = Counter(code_tags.values())
-    parts_uses = Counter(tag for (_, parts), tag in tags.items() if parts)
-    for run in runs:
-        # A tag that was used for two versions cannot stand alone.
-        tag = code_tags.get(run.code)
-        if tag:
-            run.version = tag if code_uses[tag] == 1 else f"{tag}@{run.code[:8]}"
-        tag = tags.get((run.code, run.parts))
-        if tag and run.parts:
-            run.parts_tag = tag if parts_uses[tag] == 1 else f"{tag}@{digest([run.code, run.parts], 6)}"
-
-
-def _tag_of_code(code: str, tags: dict[tuple[str, str], str], runs: list[StoredRun]) -> str | None:
-    """The name of attnlab's own code, which a baseline shares with all versions of a plugin."""
-    of_baseline = tags.get((code, ""))
-    of_plugins = [tag for (own_code, parts), tag in tags.items() if own_code == code and parts]
-    if of_baseline and of_baseline not in of_plugins:
-        return of_baseline
-    plugin_versions = {run.parts for run in runs if run.code == code and run.parts}
-    is_one_name = len(of_plugins) == len(plugin_versions) and len(set(of_plugins)) == 1
-    return of_plugins[0] if is_one_name else None
+def _note_reuse(found: Collection) -> None:
+    """An edit can be undone, so the version that was trained last need not be the current one."""
+    for sweep in found.sweeps:
+        for run in filter(None, (found.runs.get(id) for row in sweep.rows for id in row.runs)):
+            run.asked = max(run.asked, str(sweep.record.get("updated") or ""))

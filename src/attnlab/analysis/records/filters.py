@@ -63,6 +63,6 @@ def select(found: Collection, condition: str) -> Collection:
 
 def _values(run: StoredRun, key: str) -> list[Any]:
     if key == "code":
-        return [run.version, run.code[:8], run.revision]
+        return [run.version, run.revision, *run.fingerprints]
     key = GROUPS.get(key, key)
     return [run.config[key], run.value(key)] if key in run.config and run.uses(key) else []

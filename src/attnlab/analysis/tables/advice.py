@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
-from attnlab.analysis.compare.pooling import grouped
+from attnlab.analysis.compare.pooling import VERSION_COLUMNS, grouped
 from attnlab.analysis.tables.commands import (
     earlier_commands,
     exact_sweeps,
@@ -26,7 +26,6 @@ from attnlab.runs.stored_sweep import StoredSweep
 from attnlab.verdicts.rounds import LEVELS
 
 MANY_SEEDS = 10
-VERSION_COLUMNS = {"code", "plugin code"}
 
 
 @dataclass(frozen=True)

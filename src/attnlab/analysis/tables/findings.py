@@ -66,7 +66,11 @@ def findings(comparison: ComparedRows) -> list[Message]:
     found = [_finding(comparison, row) for row in comparison.rows if row.sees_future]
     found += ladder_findings(comparison)
     for ranking in comparison.rankings:
-        found += _winner(comparison, ranking)
+        current = [row for row in ranking if not row.is_replaced]
+        if current:
+            found += _winner(comparison, current)
+        if current and ranking[0].is_replaced and not _is_ahead(comparison, current[0], ranking[0]):
+            found.append(Message("finding.ahead but replaced", {"variant": ranking[0].name}))
     if not comparison.rankings:
         found.append(Message("finding.nothing", {"metric": comparison.metric}))
     for row in comparison.rows:

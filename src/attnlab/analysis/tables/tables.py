@@ -10,6 +10,7 @@ from typing import Any
 
 from attnlab.analysis.compare import ladders
 from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, ComparedRows, Row
+from attnlab.analysis.compare.history import idea_name
 from attnlab.analysis.compare.lengths import AT_LENGTH, by_length, length_metric, training_length
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.tables.findings import confirmation, unscored, verdict
@@ -32,7 +33,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # `scores`, `ladder`, `lengths`, `details`, `tuning`, `changes`, `published`, `classes` or `samples`
+    name: str  # its kind, such as `scores`, `details` or `history`
     caption: str
     columns: list[Column]
     variants: list[Row] = field(default_factory=list)  # the one that each line is about, if the lines are variants
@@ -46,6 +47,7 @@ def tables(comparison: ComparedRows, words: Words = ENGLISH) -> list[Table]:
     """The scores with their verdicts, then whichever other tables have something to say."""
     makers = score_table, ladder_table, length_table, detail_table, tuning_table, change_table, published_table
     found = [make(comparison, words) for make in makers]
+    found += [history_table(comparison, history, words) for history in comparison.histories]
     if comparison.kind != "leaderboard":
         found += [class_table(row, words) for row in comparison.winners]
     return [table for table in found if table]
@@ -56,9 +58,6 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
 
     def column(word: str, cell: Callable[[Row], str], numeric: bool = True) -> Column:
         return Column(words[word], [cell(row) for row in rows], numeric)
-
-    def interval(row: Row) -> str:
-        return " … ".join(filter(None, show_difference(row.judgement, metric)[1:]))
 
     def noise(row: Row) -> str:
         return " … ".join(show_number(end, metric, "+") for end in row.test_set_noise or ())
@@ -72,11 +71,12 @@ def score_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table:
     columns = [
         column("rank", lambda row: ranks.get(row, "")),
         *_label_columns(comparison, words),
+        column("version", lambda row: _version(comparison, row, words), numeric=False),
         *(Column(key, [_adjusted(row, key) for row in rows], True) for key in _adjusted_keys(comparison)),
         column("n", lambda row: str(row.n)),
         *(_summary_column(rows, f"{split}_{metric}", words) for split in HELD_OUT),
         column("difference", lambda row: show_difference(row.judgement, metric)[0]),
-        column("interval", interval),
+        column("interval", lambda row: _interval(row, metric)),
         column("test-set noise", noise),
         column("p", lambda row: show_p(row.judgement.p_adjusted)),
         column("verdict", lambda row: verdict(row, words), numeric=False),
@@ -189,6 +189,28 @@ def published_table(comparison: ComparedRows, words: Words = ENGLISH) -> Table |
     return table and replace(table, variants=rows)
 
 
+def history_table(comparison: ComparedRows, history: list[Row], words: Words = ENGLISH) -> Table:
+    metric = comparison.metric
+
+    def column(word: str, cell: Callable[[Row], str], numeric: bool = False) -> Column:
+        return Column(words[word], [cell(row) for row in history], numeric)
+
+    def version(row: Row) -> str:
+        name = row.runs[0].revision
+        return name if row.is_replaced else Message("version.marked", {"name": name}).say(words)
+
+    columns = [
+        column("version", version),
+        column("attempt", lambda row: str(row.attempt and row.attempt.number), numeric=True),
+        column("difference", lambda row: show_difference(row.judgement, metric)[0], numeric=True),
+        column("interval", lambda row: _interval(row, metric), numeric=True),
+        column("verdict", lambda row: verdict(row, words)),
+        column("confirmed", lambda row: confirmation(row, words)),
+    ]
+    caption = Message("table.history", {"idea": idea_name(history), "metric": metric}).say(words)
+    return Table("history", caption, _filled(columns), history)
+
+
 def class_table(row: Row, words: Words = ENGLISH) -> Table | None:
     if not row.finished[0].classifies:
         return None
@@ -266,6 +288,17 @@ def _ladder_columns(row: Row) -> dict[str, Any]:
 def _against_published(comparison: ComparedRows, row: Row, name: str) -> tuple[float, float | None, float | None]:
     ours = comparison.figure(row, name)
     return row.published[name], ours, None if ours is None else ours - row.published[name]
+
+
+def _interval(row: Row, metric: str) -> str:
+    return " … ".join(filter(None, show_difference(row.judgement, metric)[1:]))
+
+
+def _version(comparison: ComparedRows, row: Row, words: Words) -> str:
+    """Empty unless the table has a replaced version."""
+    if not any(other.is_replaced for other in comparison.rows):
+        return ""
+    return words["version.replaced" if row.is_replaced else "version.current"]
 
 
 def _adjusted_keys(comparison: ComparedRows) -> list[str]:
