@@ -14,6 +14,7 @@ from attnlab.analysis.tables.tables import Table, tables
 from attnlab.analysis.tables.wording import Message
 
 if TYPE_CHECKING:
+    from attnlab.analysis.plots.earlier import EarlierPlots
     from attnlab.analysis.plots.plots import Plot
 
 HEADLINES = ("sees the future", "ladder", "winner", "tied", "score", "nothing", "ahead but diverged")
@@ -54,7 +55,7 @@ class PageSection:
         return grouped(rows, lambda row: row.verdict)
 
 
-def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
+def make_section(comparison: ComparedRows, with_plots: bool, earlier: "EarlierPlots | None" = None) -> PageSection:
     advised = advice(comparison) or Advice([], [])
     found = findings.findings(comparison)
     repeat = to_repeat(comparison)
@@ -79,5 +80,6 @@ def make_section(comparison: ComparedRows, with_plots: bool) -> PageSection:
         from attnlab.analysis.plots.plots import plots  # here, so that tables alone never wait for matplotlib
         from attnlab.analysis.plots.probes import sample_table
 
-        section.plots, section.samples = plots(comparison), sample_table(comparison)
+        section.plots = earlier.plots(comparison) if earlier else plots(comparison)
+        section.samples = sample_table(comparison)
     return section

@@ -43,6 +43,8 @@ class PathHider:
 
     def hide(self, value: Value) -> Value:
         """A copy of a text, a record or a whole collection, without its paths."""
+        if value is None or type(value) in (bool, int, float):  # most values
+            return value
         hidden: Any = value
         if isinstance(value, str):
             hidden = self._in_text(value)

@@ -15,6 +15,7 @@ from attnlab.errors import UserError
 from attnlab.runs.code import Code
 from attnlab.runs.stored_run import PARENT_KEYS, StoredRun
 from attnlab.source.counted import core_files, is_current
+from attnlab.source.snapshot import once_per_snapshot
 
 
 def lost_settings(overrides: list[str], run: StoredRun) -> list[str]:
@@ -81,8 +82,13 @@ def has_current_code(runs: list[StoredRun]) -> bool:
     """Whether some of the runs were made with attnlab's code as it is now."""
     codes = [run.record["code"] for run in runs]
     # Published records, and some in format 1, have only the fingerprint of all files together.
-    whole = Code(core_files(), {}).record["fingerprint"]
+    whole = _whole_fingerprint()
     return any(is_current(code["files"]) if code.get("files") else code["fingerprint"] == whole for code in codes)
+
+
+@once_per_snapshot
+def _whole_fingerprint() -> str:
+    return str(Code(core_files(), {}).record["fingerprint"])
 
 
 def code_change(runs: list[StoredRun]) -> Message | None:
