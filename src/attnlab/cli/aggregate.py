@@ -91,9 +91,15 @@ def main(arguments: list[str]) -> int:
     comparisons = compare(shared, options.metric, hider.hide(options.baseline), options.best_over)
     warn_of_other_metrics(comparisons, options.metric)
     counted = track(comparisons, "Comparing", transient=True, disable=not sys.stdout.isatty())
-    sections = [make_section(comparison, with_plots=not options.no_plots) for comparison in counted]
+    earlier = None
+    if not options.no_plots:
+        from attnlab.analysis.plots.earlier import EarlierPlots  # it imports matplotlib
+
+        earlier = EarlierPlots(out)
+    sections = [make_section(comparison, not options.no_plots, earlier) for comparison in counted]
     make_titles_distinct(sections)
-    save(documents(shared, sections, hider.hide(options.where), with_curves=not options.no_plots), out)
+    files = documents(shared, sections, hider.hide(options.where), with_curves=not options.no_plots)
+    save(files | earlier.files() if earlier else files, out)
     if options.json:
         ANSWER["comparisons"] = as_json(comparisons)
     if shared != found:  # the commands in the terminal must work on this machine, so they keep their paths
