@@ -13,7 +13,7 @@ from attnlab.errors import UserError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TRAIN = "src/main.py"
-POLL_SECONDS = 0.03
+PRECISION = 0.02  # the processes are looked at again after this share of the time so far
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def time_command(script: str, arguments: list[str], checkout: Path = CHECKOUT) -
                 # A worker counts when it has ended, in the time of the server that it was forked from.
                 used |= {child.pid: sum(child.cpu_times()[:4]) for child in command.children()}
             with suppress(psutil.TimeoutExpired):
-                command.wait(POLL_SECONDS)
+                command.wait(0.01 + PRECISION * (time.perf_counter() - started))
         seconds = time.perf_counter() - started
         if command.returncode:
             output.seek(0)
