@@ -9,6 +9,7 @@ corpus:
   kind: file
   title: Your own files
 
+# A language model is model=strong by default, which has its own optimizer. This one is for all other models.
 optimizer:
   lr: 2.0e-3
   warmup: 100

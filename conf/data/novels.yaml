@@ -27,6 +27,7 @@ corpus:
 
 model:
   dropout: 0.0 # a run reads only a part of the corpus, so it cannot overfit
+# A language model is model=strong by default, which has its own optimizer. This one is for all other models.
 optimizer:
   lr: 3.0e-3
   warmup: 100

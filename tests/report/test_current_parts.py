@@ -24,6 +24,7 @@ def cited(language, **settings):
         ("model.value_residual", True, "Value residual"),
         ("model.attention_gate", True, "Gated attention"),
         ("model.softcap", 30.0, "Gemma 2"),
+        ("model.token_pairs", True, "N-Grammer"),
         ("model.activation", "silu", "Sigmoid-weighted"),
         ("model.mup_width", 64, "Tensor programs"),
         ("optimizer.schedule", "wsd", "MiniCPM"),

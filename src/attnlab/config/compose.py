@@ -24,6 +24,7 @@ from attnlab.config.layers import Layer, Layers, fold
 from attnlab.config.model import ModelConfig
 from attnlab.config.names import YAML_TEXT, escaped, name_keys
 from attnlab.config.overrides import GROUPS, check_single, config_keys, parse
+from attnlab.config.recipe import STRONG, is_strong_by_default, with_strong_adapted
 from attnlab.config.resolve import choose_task, resolve
 from attnlab.config.schema import RunConfig
 from attnlab.config.setting import as_dict, flatten, nest, settings
@@ -92,6 +93,10 @@ class ConfigComposer:
         task, architecture, task_notices = choose_task(values)
         recipe = Layer(str(task), task.trait("recipe"))
         layers = replace(layers, task=recipe, inherited=tuple(parent.layer for parent in parents))
+        if is_strong_by_default(layers, task, architecture, values):
+            strong = Layer(STRONG, flatten(self.config_files.content(STRONG)), is_from_file=True)
+            layers = replace(layers, files=[strong, *layers.files])
+        layers = with_strong_adapted(layers, task)
 
         folded, origins = fold(_in_order(layers))
         values = _values(folded, origins)

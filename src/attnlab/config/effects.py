@@ -5,6 +5,7 @@ from typing import Any
 from attnlab.config.budget import keys_of_size
 from attnlab.config.build import show
 from attnlab.config.layers import RIVALS, Layer, Layers, fold
+from attnlab.config.recipe import STRONG
 
 
 def asked_for(layers: Layers, values: dict[str, Any], idle: dict[str, str]) -> dict[str, str | None]:
@@ -28,7 +29,7 @@ def notices_for(groups: list[str], layers: Layers, values: dict[str, Any], origi
     return [
         *_replaced_presets(groups, layers, values, origins),
         *_replaced_keys(layers, values, origins),
-        *_optimizer_notices(layers.chosen),
+        *_optimizer_notices(layers, origins),
     ]
 
 
@@ -57,9 +58,12 @@ def _replaced_presets(
     return notices
 
 
-def _optimizer_notices(chosen: dict[str, Any]) -> list[str]:
+def _optimizer_notices(layers: Layers, origins: dict[str, Layer]) -> list[str]:
+    chosen = layers.chosen
     if "optimizer.name" not in chosen or {"optimizer.lr", "optimizer.schedule"} <= chosen.keys():
         return []
+    if origins["optimizer.schedule"] in layers.corpus and any(layer.origin == STRONG for layer in layers.files):
+        return ["optimizer.name replaces the optimizer of model=strong. The corpus's recipe gives its other settings."]
     return [
         "optimizer.name changes only the algorithm, and keeps the learning rate and the schedule. "
         "To get the optimizer's own settings too, write optimizer=NAME."

@@ -54,6 +54,10 @@ class OptimizerConfig(Section):
     lr: float | None = setting(
         1e-3, "Peak learning rate. Only `noam` allows null, which means (d_model * warmup)^-0.5", above=0
     )
+    lr_follows_budget: bool = setting(
+        False,
+        "Use a lower rate for wider models and longer runs. `optimizer.lr` is then the peak at width 128 and 800 steps",
+    )
     schedule: str = setting(
         "linear", "How the learning rate changes after the warm-up", choices=Registered("optimizer.schedule")
     )

@@ -20,6 +20,8 @@ def estimate_parameters(config: RunConfig) -> int:
         return count + 8 * width * width * _depth(config)
     if "model.max_positions" in config.part("model.pe").trait("keys", ()):
         count += (model.max_positions or config.data.max_length) * width
+    for switch in config.parts("model.switch"):
+        count += getattr(model, switch.trait("table_rows", ""), 0) * width
     attention = width * (model.heads + (model.kv_heads or model.heads)) * (model.key_width + model.value_width)
     feed_forward = width * model.d_ff * (3 if config.part("model.activation").trait("is_gated") else 2)
     # A sublayer of another kind is taken to be as large as a feed-forward one.

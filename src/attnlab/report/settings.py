@@ -74,6 +74,7 @@ class _Description:
             ],
             "learning rate": [
                 show(get("optimizer.lr")) if get("optimizer.lr") else say("derived rate"),
+                say("follows budget", when=get("optimizer.lr_follows_budget")),
                 self.warmup(),
                 self.name("optimizer.schedule"),
                 say("final rate", get("optimizer.final_lr_ratio") or None),

@@ -6,6 +6,10 @@ from attnlab import registry
 from attnlab.config.schema import OptimizerConfig
 from attnlab.registry import declare, register
 
+BASE_WIDTH = 128
+BASE_STEPS = 800
+FEWEST_STEPS = 100  # shorter runs get no higher rate
+
 
 def peak_rate(config: OptimizerConfig, d_model: int) -> float:
     """Without `lr`, `inverse_sqrt` gives the paper's d_model^-0.5 * min(step^-0.5, step * warmup^-1.5)."""
@@ -14,7 +18,14 @@ def peak_rate(config: OptimizerConfig, d_model: int) -> float:
 
 def learning_rate(step: int, steps: int, config: OptimizerConfig, d_model: int) -> float:
     share = registry.find("optimizer.schedule", config.schedule).load()(step, steps, config)
+    if config.lr_follows_budget:
+        share *= budget_factor(steps, d_model)
     return peak_rate(config, d_model) * float(share)
+
+
+def budget_factor(steps: int, d_model: int) -> float:
+    """The best rate falls slowly as the model gets wider and the run gets longer."""
+    return float((BASE_WIDTH / d_model) ** 0.5 * (BASE_STEPS / max(steps, FEWEST_STEPS)) ** 0.25)
 
 
 @register("optimizer.schedule", "constant")
