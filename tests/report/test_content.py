@@ -39,7 +39,8 @@ def test_in_every_template_each_english_passage_has_a_chinese_one_with_the_same_
 
 
 @pytest.mark.parametrize(
-    ("language", "finding"), [("en", "pe=none is worse than pe=sin: $-$10.00"), ("zh", "pe=none 劣于 pe=sin")]
+    ("language", "finding"),
+    [("en", "pe=none is worse than pe=sin after 200 steps: $-$10.00"), ("zh", "pe=none 劣于 pe=sin")],
 )
 def test_scores_findings_and_commands_come_from_the_runs(report, positions, language, finding):
     files = report("--lang", language)

@@ -11,7 +11,7 @@ from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.plots.plots import Plot, plots
 from attnlab.analysis.tables import findings
 from attnlab.analysis.tables.advice import advice
-from attnlab.analysis.tables.ladders import budget
+from attnlab.analysis.tables.ladders import budgets
 from attnlab.analysis.tables.notes import notes
 from attnlab.analysis.tables.numbers import show_difference
 from attnlab.analysis.tables.tables import Table, tables
@@ -130,9 +130,9 @@ class Experiment:
             if names:
                 said.append(Message(f"conclusion.{verdict}", {"variants": self.words["separator"].join(names)}))
         tested = [row for row in self.comparison.rows if row.verdict in findings.TESTED]
-        lengths = dict.fromkeys(self._say([budget(row) for row in tested]))
-        if len(lengths) == 1 and not self.comparison.ladder:
-            said.append(Message("conclusion.budget", {"budget": budget(tested[0])}))
+        lengths = [Message("conclusion.budget", {"budget": budgets(row)}) for row in tested]
+        if len(set(self._say(lengths))) == 1 and not self.comparison.ladder:
+            said.append(lengths[0])
         return self._say(said)
 
     def with_difference(self, row: Row) -> str:

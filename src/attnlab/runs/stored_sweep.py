@@ -27,6 +27,7 @@ class Trials:
     runs: dict[float, str]  # a run's id for each value that was asked for
     has_further_seeds: bool = False  # whether they decide a doubtful choice. A format 1 record may lack them
     repeats: dict[tuple[float, int], str] = field(default_factory=dict)  # their runs' ids, by value and seed
+    is_downward: bool = False  # above a ladder's lowest rung, since the best rate falls as the budget grows
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,8 @@ def _sweep_row(row: Record, axes: list[str]) -> SweepRow:
     if tuning:
         runs = {trial["value"]: str(trial["run"]) for trial in tuning["trials"]}
         repeats = {(trial["value"], int(trial["seed"])): str(trial["run"]) for trial in tuning.get("repeats", [])}
-        trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs, "repeats" in tuning, repeats)
+        is_downward = bool(tuning.get("downward"))
+        trials = Trials(sorted(tuning["ladder"]), tuning["start"], runs, "repeats" in tuning, repeats, is_downward)
         if trials.start not in trials.ladder or trials.ladder[0] <= 0:
             raise ValueError("tuning starts outside its ladder")
     if sized:

@@ -131,6 +131,8 @@ def _row(row: PlannedRow, labels: dict[str, Any], ids: dict[Request, str], state
             "start": state.needs.starts.get(row, row.trials.start),
             "trials": [trial for trial in trials if trial["seed"] == TUNING_SEED],
         }
+        if row.trials.is_downward:
+            entry["tuning"]["downward"] = True
         if row.trials.has_further_seeds:
             entry["tuning"]["repeats"] = [trial for trial in trials if trial["seed"] != TUNING_SEED]
     if row in state.plan.attempts:

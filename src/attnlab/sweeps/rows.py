@@ -165,6 +165,7 @@ def _tuned(grid: Grid, rows: RowJobs, composer: Composer) -> RowJobs:
     key = str(grid.options.tune)
     tuned = {}
     reasons = {}  # why a row is not tuned
+    lowest = min(row.rung for row in rows)
     for row, job in rows.items():
         trials = plan_trials(key, partial(compose_row, composer, grid, row))
         if isinstance(trials, str):
@@ -172,7 +173,8 @@ def _tuned(grid: Grid, rows: RowJobs, composer: Composer) -> RowJobs:
             tuned[row] = job
         else:
             # On lower rungs, further seeds could cost more than all the rest that a ladder adds.
-            tuned[replace(row, trials=replace(trials, has_further_seeds=row.rung == 0))] = job
+            trials = replace(trials, has_further_seeds=row.rung == 0, is_downward=row.rung > lowest)
+            tuned[replace(row, trials=trials)] = job
     if len(reasons) == len(rows):
         reason = next(iter(reasons.values()))
         raise UserError(f"sweep.tune={key} cannot tune any row: {reason}. Tune another key, or change that setting.")

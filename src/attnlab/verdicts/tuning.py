@@ -37,7 +37,7 @@ class Search:
 def tune(trials: Trials, losses: Mapping[Trial, Score], metric: str) -> Search:
     """A search with one seed, and then the further seeds. Sweeps and tables both call this."""
     first = {value: loss for (value, seed), loss in losses.items() if seed == TUNING_SEED}
-    found = search(trials.ladder, trials.start, first)
+    found = search(trials.ladder, trials.start, first, trials.is_downward)
     if not trials.has_further_seeds:
         return found
     return with_further_seeds(found, trials.ladder, losses, scale_of(metric, "lower"))

@@ -113,7 +113,7 @@ def _for_listed_seeds(comparison: ComparedRows) -> Advice | None:
             return Advice([Message("advice.restore", {"variants": [row.name for row in short], "seeds": listed})], [])
         has_versions = VERSION_COLUMNS & set(comparison.columns) or comparison.other_code
         by_code = [Message("advice.code")] if has_versions else []
-        overrides = _as_one_sweep(comparison) if open_verdict == "unclear" else None
+        overrides = as_one_sweep(comparison) if open_verdict == "unclear" else None
         if overrides:
             return Advice([*by_code, Message("advice.auto")], [sweep_command(overrides, None)])
         if sweep:
@@ -129,7 +129,7 @@ def _for_later_attempt(comparison: ComparedRows, found: Advice | None) -> Advice
     """Listed seeds cannot confirm a win, so the command that can is added to the other advice."""
     is_later = comparison.earlier_versions or any(row.attempt and row.attempt.number > 1 for row in comparison.rows)
     is_tested = any(row.judgement.p_adjusted is not None for row in comparison.rows)
-    overrides = _as_one_sweep(comparison) if is_later and is_tested and not comparison.max_seeds else None
+    overrides = as_one_sweep(comparison) if is_later and is_tested and not comparison.max_seeds else None
     found_so_far = found or Advice([], [])
     if not overrides or sweep_command(overrides, None) in found_so_far.commands:
         return found
@@ -159,7 +159,7 @@ def _for_lost_baseline(comparison: ComparedRows) -> Advice | None:
         return None
     key = str(comparison.compared)
     sentences = [Message("advice.other baseline", {"option": shell_word(f"{key}={show(row.labels[key])}")})]
-    overrides = _as_one_sweep(comparison)
+    overrides = as_one_sweep(comparison)
     if not overrides or "optimizer.lr" in comparison.columns or (comparison.sweep and comparison.sweep.tune):
         return Advice(sentences, [])
     return Advice([*sentences, Message("advice.tune")], [sweep_command([*overrides, "sweep.tune=optimizer.lr"], None)])
@@ -182,7 +182,7 @@ def _for_rounds(comparison: ComparedRows, sweep: StoredSweep) -> Advice | None:
     return Advice([Message("advice.more rounds", {"seeds": further})], [sweep_command(overrides, None)])
 
 
-def _as_one_sweep(comparison: ComparedRows) -> list[str] | None:
+def as_one_sweep(comparison: ComparedRows) -> list[str] | None:
     """The arguments of a sweep that has these rows. None if there is none, as with two versions of the code."""
     key = str(comparison.compared)
     if comparison.sweep:

@@ -2,7 +2,7 @@
 
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import differing_settings
-from attnlab.analysis.tables.advice import _as_one_sweep
+from attnlab.analysis.tables.advice import as_one_sweep
 from attnlab.analysis.tables.commands import sweep_command
 from attnlab.config.budget import LADDER_DIVISORS
 from attnlab.config.layers import LENGTHS
@@ -14,7 +14,7 @@ def ladder_command(comparison: ComparedRows) -> str:
     if comparison.ladder or not settled or _varies_the_length(comparison):
         return ""
     shortest = min(run.figures["steps"] or 0 for row in settled for run in row.finished)
-    overrides = _as_one_sweep(comparison)
+    overrides = as_one_sweep(comparison)
     if not overrides or shortest < LADDER_DIVISORS[0]:
         return ""
     seeds = comparison.sweep.seeds if comparison.sweep else sorted({run.seed for run in comparison.runs})
