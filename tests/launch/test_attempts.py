@@ -17,7 +17,9 @@ from attnlab.analysis.records.collect import collect
 from attnlab.analysis.tables.advice import advice
 from attnlab.analysis.tables.findings import findings
 from attnlab.analysis.tables.tables import csv_rows
+from attnlab.cli import run
 from attnlab.errors import UserError
+from attnlab.launch.backup import Backup
 from attnlab.runs import code
 from attnlab.runs.attempts import read_attempts
 from fake_runs import write_json
@@ -49,6 +51,11 @@ def edit(power, seeds="seed=auto", *arguments, score=None):
     return sweep("plugins=mine.py", "model.pe=sin,mine", seeds, *arguments, score=score or gains(9))
 
 
+def edit_source(monkeypatch):
+    edited = code.core_files() | {"model/positions.py": "edited"}
+    monkeypatch.setattr(code, "core_files", lambda: edited)
+
+
 def latest(outputs="outputs"):
     tables = [table for table in compare(collect([outputs])) if table.kind == "sweep"]
     return max(tables, key=lambda table: table.sweep.record["updated"])
@@ -78,6 +85,7 @@ def test_a_later_win_is_confirmed_on_seeds_that_the_folder_never_used(capsys):
     for done, ahead in enumerate(launcher.outlooks):
         assert ahead.fewest <= len(launcher.trained) - done <= ahead.most
     assert attnlab.compare(latest().name).table["confirmed"].tolist() == [None, True]
+    assert latest().sweep.seeds == [0, 1, 2]  # advice lists these, and must not spend fresh ones
 
 
 def test_a_lucky_win_is_not_confirmed_and_cannot_be_tried_again():
@@ -113,7 +121,7 @@ def test_a_stop_in_mid_confirmation_shows_no_win_and_reaches_the_same_runs():
     with pytest.raises(KeyboardInterrupt):
         idea("none,rel", stop_after=9, order=1)
     idea("none,rel", order=2)
-    assert [run["id"] for run in records("outputs")] == [run["id"] for run in records("straight")]
+    assert [own["id"] for own in records("outputs")] == [own["id"] for own in records("straight")]
 
 
 def test_each_baseline_of_a_second_axis_counts_its_own_attempts():
@@ -133,8 +141,7 @@ def test_only_the_top_rung_of_a_ladder_is_confirmed():
 
 def test_an_edit_of_attnlabs_source_is_an_attempt_on_the_same_baseline(monkeypatch):
     idea("rope")
-    edited = code.core_files() | {"model/positions.py": "edited"}
-    monkeypatch.setattr(code, "core_files", lambda: edited)
+    edit_source(monkeypatch)
     idea("rope")
     assert outcome() == (2, "better", True)
 
@@ -159,6 +166,25 @@ def test_listed_seeds_count_earlier_versions_and_give_the_command_that_confirms(
     assert [(row.attempt.number, round(row.difference)) for row in history] == [(1, 1), (2, 2), (3, 3)]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("language", "phrases"),
+    [
+        ("en", ["its win was confirmed", "has had 2 attempts", "had never been used", "attnlab, attempt 2 (current)"]),
+        ("zh", ["其胜出已经过复核", "共有 2 次尝试", "从未用过的种子", "attnlab（第 2 次尝试）（当前）"]),
+    ],
+)
+def test_the_report_says_the_same(language, phrases, monkeypatch):
+    idea("rope")
+    edit_source(monkeypatch)
+    idea("rope")
+    assert run("report", ["--no-pdf", "--lang", language, "--comparison", latest().name]) == 0
+    folder = Path(f"results/report-{language}")
+    text = "".join(path.read_text(encoding="utf-8") for path in folder.rglob("*.tex"))
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert [*folder.glob("figures/*-history-1.pdf")]
+
+
 def test_a_row_that_joined_a_sweep_without_its_baseline_counts_too():
     sweep("model.pe=sin,rope", "seed=0")
     sweep("model.pe=none", "seed=0")
@@ -174,8 +200,8 @@ def test_a_folder_from_before_attempts_were_kept(options):
     idea("rope", *options, score=score)
     idea("rel", *options, score=score)
     LIST.unlink()
-    for run in Path("outputs/runs").glob("*-s10???-*"):
-        shutil.rmtree(run)
+    for folder in Path("outputs/runs").glob("*-s10???-*"):
+        shutil.rmtree(folder)
     for path in Path("outputs/sweeps").glob("*/sweep.json"):
         record = json.loads(path.read_bytes())
         del record["attempts"], record["earlier_rows"]
@@ -201,6 +227,14 @@ def test_a_copied_folder_gives_the_same_table_and_goes_on_counting(with_list):
     assert (numbers("copy"), numbers()) == ([1, 2, 3], [1, 2])
 
 
+def test_a_backup_keeps_the_list():
+    idea("rope")
+    Backup(Path("outputs"), Path("drive")).save()
+    Backup(Path("restored"), Path("drive")).restore()
+    idea("rel", "output_dir=restored")
+    assert outcome("restored") == (2, "better", True)
+
+
 def test_the_list_remembers_what_was_deleted():
     idea("rope")
     shutil.rmtree("outputs/runs")
@@ -218,7 +252,7 @@ def test_a_damaged_list_is_kept_and_written_again(damage, messages):
     assert outcome() == (2, "better", True)
     assert not idea("rel").trained
     assert sorted(LIST.read_bytes().splitlines()) == sorted(whole.splitlines())
-    assert [copy.read_bytes() for copy in Path("outputs/replaced").glob("*/attempts.jsonl")] == [damage(whole)]
+    assert [copy.read_bytes() for copy in Path("outputs/replaced").glob("attempts-*")] == [damage(whole)]
     assert "attempts.jsonl was damaged" in messages.text
 
 

@@ -15,13 +15,16 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from attnlab.errors import UserError
+from attnlab.runs.attempts import ATTEMPTS
 from attnlab.workers.server import export_source_path
 
 ATTNLAB = (sys.executable, "-m", "attnlab")
 
 
 class Backup:
-    """Two numbered archives of `outputs/runs`, overwritten in turn, so that one is whole while the other is written.
+    """Two numbered archives, overwritten in turn, so that one is whole while the other is written.
+
+    They hold `outputs/runs` and the list of attempts.
 
     Nothing in `folder` is deleted or renamed: Drive would keep the old file in its trash, and fill up.
     """
@@ -41,10 +44,11 @@ class Backup:
             return
         with TemporaryDirectory(dir=self.outputs) as unpacked:
             shutil.unpack_archive(self.archives[self.number % 2], unpacked)
-            for run in list(Path(unpacked).iterdir()):
-                if not (self.runs / run.name).exists():
-                    run.rename(self.runs / run.name)
-                    print(f"Restored {run.name} from copy {self.number}.")
+            for copy in list(Path(unpacked).iterdir()):
+                home = (self.outputs if copy.name == ATTEMPTS else self.runs) / copy.name
+                if not home.exists():
+                    copy.rename(home)
+                    print(f"Restored {copy.name} from copy {self.number}.")
 
     def save(self, writers: Iterable[psutil.Process] = ()) -> None:
         """`writers` pause while the files are read, so that the copy shows one moment."""
@@ -64,6 +68,8 @@ class Backup:
                 writer.suspend()
             with zipfile.ZipFile(path, "w") as archive:
                 archive.comment = str(self.number + 1).encode()
+                if (self.outputs / ATTEMPTS).exists():
+                    archive.write(self.outputs / ATTEMPTS, ATTEMPTS)
                 for run in self.runs.iterdir():
                     older_states = sorted(run.glob("state-*.pt"), key=lambda state: state.stat().st_mtime)[:-1]
                     for file in set(run.rglob("[!.]*")) - set(older_states):

@@ -104,7 +104,7 @@ def _trained_seeds(outputs: Path) -> set[int]:
 
 
 def _keep_copy(outputs: Path) -> None:
-    copy = outputs / "replaced" / f"attempts-{time.strftime('%Y%m%d-%H%M%S')}" / ATTEMPTS
+    copy = outputs / "replaced" / f"attempts-{time.strftime('%Y%m%d-%H%M%S')}.jsonl"
     copy.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(outputs / ATTEMPTS, copy)
     log.warning(
