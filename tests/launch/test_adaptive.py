@@ -468,7 +468,7 @@ def test_versions_from_automatic_seeds_get_more_seeds_in_a_table_of_their_own(he
     seeds = f"seed={advised.sentences[0].values['seeds']}"
     edited_sweep(here, 2, seeds)
     tables = edited_sweep(here, 1, seeds)[1]
-    assert [[row.n for row in tables[is_auto].rows] for is_auto in (True, False)] == [[3, 3], [10, 10]]
+    assert [[row.n for row in tables[is_auto].rows] for is_auto in (True, False)] == [[3, 6], [10, 10]]
 
 
 @pytest.mark.slow

@@ -178,7 +178,7 @@ def test_the_report_says_the_same(language, phrases, monkeypatch):
     idea("rope")
     edit_source(monkeypatch)
     idea("rope")
-    assert run("report", ["--no-pdf", "--lang", language, "--comparison", latest().name]) == 0
+    assert run("report", ["--no-pdf", "--lang", language, latest().name]) == 0
     folder = Path(f"results/report-{language}")
     text = "".join(path.read_text(encoding="utf-8") for path in folder.rglob("*.tex"))
     assert [phrase for phrase in phrases if phrase not in text] == []

@@ -17,6 +17,7 @@ from attnlab.runs.folder import sweeps_lock
 from attnlab.runs.names import is_named, with_name
 from attnlab.runs.records import ENOUGH_SEEDS, FORMAT, SWEEP, Record, now
 from attnlab.runs.stored_sweep import parse_sweep
+from attnlab.sweeps.attempts import FIRST_FRESH_SEED
 from attnlab.sweeps.grid import Grid, arguments_of
 from attnlab.sweeps.name import short_name
 from attnlab.sweeps.plan import PlannedRow, Request
@@ -66,6 +67,8 @@ def _extended(old: Record, name: str, state: SweepState, published: Any) -> Reco
     new_cells = [{"labels": labels[request.row], "seed": request.seed, "run": ids[request]} for request in judged]
     cells = old_cells + [cell for cell in new_cells if cell not in old_cells]
     seeds = sorted({cell["seed"] for cell in cells} | set(grid.values["seed"]))
+    if grid.is_auto:
+        seeds = [seed for seed in seeds if seed < FIRST_FRESH_SEED]
     first_seeds = list(range(ENOUGH_SEEDS)) if grid.is_auto else old.get("first_seeds", [])
     trials = [id for request, id in ids.items() if request.is_trial]
 
