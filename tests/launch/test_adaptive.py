@@ -232,7 +232,8 @@ def test_a_failed_run_stops_its_row_until_the_command_is_repeated(pe, seed):
     arguments = PE, "seed=auto", *["sweep.tune=optimizer.lr"] * (seed == 1000)
     with pytest.raises(attnlab.UserError, match="incomplete"):
         sweep(*arguments, score=with_outcome("failed", lambda config: (config.model.pe, config.seed) == (pe, seed)))
-    assert [row.verdict for row in table().rows[1:]] == ["too few seeds", "too few seeds" if pe == "sin" else "worse"]
+    own = "failed" if seed == 1000 else "too few seeds"
+    assert [row.verdict for row in table().rows[1:]] == [own, "too few seeds" if pe == "sin" else "worse"]
     assert advice(table()).commands
     sweep(*arguments)
     assert [row.verdict for row in table().rows] == ["baseline", "equivalent", "worse"]

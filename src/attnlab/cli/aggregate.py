@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from attnlab.cli.options import Parser, add_json_flag
@@ -62,6 +63,7 @@ def main(arguments: list[str]) -> int:
 
     from attnlab.analysis.compare.discover import compare, warn_of_other_metrics
     from attnlab.analysis.page.documents import census, documents
+    from attnlab.analysis.page.edits import edits
     from attnlab.analysis.page.saving import save
     from attnlab.analysis.page.section import make_section
     from attnlab.analysis.page.terminal import as_json, print_sections
@@ -97,6 +99,8 @@ def main(arguments: list[str]) -> int:
 
         earlier = EarlierPlots(out)
     sections = [make_section(comparison, not options.no_plots, earlier) for comparison in counted]
+    for section in sections:
+        section.edits = [replace(edit, diff=hider.hide_in_code(edit.diff)) for edit in edits(section.comparison)]
     make_titles_distinct(sections)
     files = documents(shared, sections, hider.hide(options.where), with_curves=not options.no_plots)
     save(files | earlier.files() if earlier else files, out)

@@ -150,7 +150,8 @@ class Experiment:
 
     @property
     def needs_seeds(self) -> bool:
-        return advice(self.comparison) is not None
+        advised = advice(self.comparison)
+        return bool(advised and any(sentence.key != "advice.confirm" for sentence in advised.sentences))
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -179,7 +180,7 @@ class Experiment:
     def main_kinds(self) -> tuple[str, ...]:
         """The plots that the main text has room for."""
         varied = differing_settings(self._illustrated.rows)
-        kinds = ["ladder", "differences", "curves", "sensitivity", "heatmap", "context", "lengths", "logged"]
+        kinds = ["ladder", "differences", "history", "curves", "sensitivity", "heatmap", "context", "lengths", "logged"]
         if self.is_first:
             kinds.append("confusion")
         if self.is_first or any(key.startswith("optimizer.") for key in varied):
@@ -236,7 +237,7 @@ class Experiment:
         return translated
 
     def _is_too_long(self, table: Table) -> bool:
-        return table.name in ("details", "published") and len(table.rows) > 2 * MOST_FINDINGS
+        return table.name in ("details", "published", "history") and len(table.rows) > 2 * MOST_FINDINGS
 
     @property
     def _illustrated(self) -> ComparedRows:

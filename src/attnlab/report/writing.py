@@ -15,8 +15,10 @@ from attnlab.report.document import project_files, references
 from attnlab.report.experiments import choose
 from attnlab.report.folder import Folder
 from attnlab.report.request import Request
+from attnlab.report.wording import words_in
 from attnlab.runs.plugins import load_plugins
 from attnlab.runs.stored_run import StoredRun
+from attnlab.runs.versions import name_versions
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def write_report(request: Request, folder: Folder) -> Report:
             f"{invocation('train')} -m model.pe=sin,rel,none seed=0,1,2"
         )
     add_own_metrics(found.runs.values())
+    name_versions(found.runs.values(), found.attempts, words_in(request.lang))
     hider = PathHider(found)
     for condition in request.where:
         found = select(found, condition)
