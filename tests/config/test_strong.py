@@ -7,9 +7,11 @@ import pytest
 
 from attnlab.config.compose import CONF
 from attnlab.config.setting import settings
+from attnlab.config.size import estimate_parameters, table_parameters
 from attnlab.errors import UserError
 from attnlab.inference.export import choose_format
-from attnlab.runs.composer import compose_run
+from attnlab.runs.composer import Composer, compose_run
+from attnlab.sweeps.matching import _search
 from attnlab.training.schedule import learning_rate
 from attnlab.training.self_check import Findings
 from tiny import trainer
@@ -112,6 +114,18 @@ def test_a_small_text_gets_a_shorter_training_and_a_typed_length_wins(here):
     assert small.model.dropout > large.model.dropout == 0
     assert packed.model == large.model
     assert values("data=file task=lm data.path=texts train.max_steps=7")["train.epochs"] is None
+
+
+def test_the_table_of_pairs_does_not_hide_a_larger_layer_from_matching():
+    composer = Composer()
+
+    def gated(keys):
+        return composer.compose(["data=novels", "model.activation=swiglu", *(f"{k}={v}" for k, v in keys.items())])
+
+    baseline = compose_run(["data=novels"])
+    target = estimate_parameters(baseline)
+    found = _search(estimate_parameters, gated({}).config, target, gated, ["model.d_ff"], table_parameters(baseline))
+    assert (found.key, found.value) == ("model.d_ff", round(baseline.model.d_ff * 2 / 3))
 
 
 def test_mup_and_export_say_what_they_need():

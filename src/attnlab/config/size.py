@@ -20,8 +20,7 @@ def estimate_parameters(config: RunConfig) -> int:
         return count + 8 * width * width * _depth(config)
     if "model.max_positions" in config.part("model.pe").trait("keys", ()):
         count += (model.max_positions or config.data.max_length) * width
-    for switch in config.parts("model.switch"):
-        count += getattr(model, switch.trait("table_rows", ""), 0) * width
+    count += table_parameters(config)
     attention = width * (model.heads + (model.kv_heads or model.heads)) * (model.key_width + model.value_width)
     feed_forward = width * model.d_ff * (3 if config.part("model.activation").trait("is_gated") else 2)
     # A sublayer of another kind is taken to be as large as a feed-forward one.
@@ -33,6 +32,12 @@ def estimate_parameters(config: RunConfig) -> int:
     if config.has_source:
         count += attention * model.decoder_depth
     return count
+
+
+def table_parameters(config: RunConfig) -> int:
+    """Of the large tables that switches declare. A token reads one row, so they cost memory but little time."""
+    rows = [getattr(config.model, switch.trait("table_rows", ""), 0) for switch in config.parts("model.switch")]
+    return sum(rows) * config.model.d_model
 
 
 def estimate_bytes(config: RunConfig) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 
 from attnlab.config.compose import Composed
 from attnlab.config.schema import RunConfig
+from attnlab.config.size import table_parameters
 from attnlab.errors import UserError
 from attnlab.files import digest, read_json, write_json
 from attnlab.job.isolation import count_flops, count_parameters, worker_for
@@ -31,11 +32,12 @@ def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str
         if not any(code.changed_reads(remembered) for code in (job.identity.code, baseline.identity.code)):
             return Match(**remembered["match"])
     count = count_parameters if kind == "parameters" else count_flops
+    table = table_parameters(baseline.config) if kind == "parameters" else 0
     with worker_for(baseline) as worker:
         target = worker.call(count, baseline.config, baseline.corpus)
         reads = worker.call(baseline.identity.code.reads_so_far)  # a part's size may come from a file
     with worker_for(job) as worker:
-        found = _search(lambda config: worker.call(count, config, job.corpus), job.config, target, compose, keys)
+        found = _search(lambda config: worker.call(count, config, job.corpus), job.config, target, compose, keys, table)
         if worker.connection.closed:  # the search took that for a width that is not valid
             raise UserError(worker.cause_of_death())
         reads |= worker.call(job.identity.code.reads_so_far, reads)
@@ -46,14 +48,21 @@ def match(kind: str, job: Job, baseline: Job, compose: Compose, swept: tuple[str
 
 
 def _search(
-    size_of: Callable[[RunConfig], int], config: RunConfig, target: int, compose: Compose, keys: list[str]
+    size_of: Callable[[RunConfig], int],
+    config: RunConfig,
+    target: int,
+    compose: Compose,
+    keys: list[str],
+    table_of_baseline: int,
 ) -> Match:
     @cache
     def size_with(key: str, value: int) -> int:
         return size_of(compose({key: value}).config)
 
     unchanged = Match(None, None, size_of(config), target)
-    if unchanged.is_close:
+    # A large table that both rows have must not hide a difference in their layers.
+    table = min(table_parameters(config), table_of_baseline)
+    if Match(None, None, unchanged.size - table, target - table).is_close:
         return unchanged
     heads = config.model.heads
     for key in keys:

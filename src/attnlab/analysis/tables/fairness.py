@@ -16,7 +16,10 @@ RATE = "optimizer.lr"
 def extra_parameters(row: Row) -> float | None:
     """As a share of the baseline's, where that is large enough to matter."""
     ours, theirs = row.mean("parameters"), row.baseline and row.baseline.mean("parameters")
-    return ours / theirs - 1 if ours and theirs and abs(ours / theirs - 1) > OTHER_SIZE else None
+    if not (ours and theirs and row.baseline):
+        return None
+    active = row.baseline.mean("active_parameters") or theirs  # a large table must not hide a difference in the layers
+    return ours / theirs - 1 if abs(ours - theirs) > OTHER_SIZE * active else None
 
 
 def fairness_notes(comparison: ComparedRows) -> Iterator[Message]:
