@@ -325,3 +325,11 @@ def test_a_winner_is_not_called_best_when_a_better_variant_diverged_once(outputs
     first, second, *_ = (each.say() for each in findings(comparisons()[0]))
     assert first.startswith("pe=sin is best on validation, among the variants that never diverged")
     assert second.startswith("In the runs that finished, pe=none scored at least as well as pe=sin")
+
+
+def test_a_run_without_a_plugin_is_not_said_to_have_its_switch_on(outputs, comparisons):
+    for key in ("model.layers", "model.heads", "model.d_ff"):
+        outputs.run(settings={key: 1}, edits={"unused": []})
+    outputs.run(99, edits={"unused": [], "config.model.mine": True, "settings": {"model.mine": True}})
+    (board,) = comparisons("leaderboard")
+    assert board.rows[0].name == "mine=true" and not board.usual["model.mine"]

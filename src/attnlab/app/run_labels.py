@@ -32,7 +32,7 @@ def run_labels(folders: list[Path]) -> dict[Path, str]:
 def _differences(runs: list[StoredRun]) -> list[str]:
     keys = sorted({key for run in runs for key in run.settings} - {"seed"})
     variants = [
-        {key: run.value(key) if run.uses(key) else UNUSED for key in keys} | {"code": run.version} for run in runs
+        {key: UNUSED if run.ignores(key) else run.value(key) for key in keys} | {"code": run.version} for run in runs
     ]
     differing = [key for key in variants[0] if len({variant[key] for variant in variants} - {UNUSED}) > 1]
     variants = [{key: variant[key] for key in differing} for variant in variants]

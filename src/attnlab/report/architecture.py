@@ -1,13 +1,14 @@
 """A run's model as boxes for a figure, and its parameters by module."""
 
+import math
 from dataclasses import dataclass, field
 
 from attnlab import registry
 from attnlab.analysis.tables.numbers import show_number, show_share
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Words
-from attnlab.config.model import FEED_FORWARD
-from attnlab.report.facts import builtin_part
+from attnlab.config.model import FEED_FORWARD, NO_POSITIONS, ModelConfig
+from attnlab.report.facts import builtin_part, own_parts
 from attnlab.runs.parameters import by_module, stored_sizes
 from attnlab.runs.records import WEIGHTS
 from attnlab.runs.stored_run import StoredRun
@@ -33,7 +34,7 @@ class Tower:
     boxes: list[Box] = field(default_factory=list)
     residuals: list[tuple[int, int]] = field(default_factory=list)  # from before one box into another
     layer: tuple[int, int] = (0, 0)  # the first and the last box that are repeated
-    depth: int = 0
+    depth: int = 0  # how often; 0 if no boxes are repeated
     _space: float = 0
 
     def add(self, kind: str, *lines: str) -> None:
@@ -85,16 +86,25 @@ class Architecture:
         ]
         return Table("modules", self.words["table.modules"], columns)
 
+    @property
+    def not_drawn(self) -> list[str]:
+        """The switches and options of plugins."""
+        return [f"{key}={value}" for key, value in own_parts(self.run) if key not in registry.KEYS]
+
+    @property
+    def has_patterns(self) -> bool:
+        return any("/" in line for tower in self.towers for box in tower.boxes for line in box.lines)
+
     def _tower(self, part: registry.Part, text: str, causal: bool, reads: bool = False) -> Tower:
         """With `reads`, it attends to the other tower."""
         tower = Tower()
         tower.add("text", self.words[f"box.{text}"])
-        tower.add("embedding", self._say("embedding"), self._positions(added=True))
-        tower.begin_layer(self._depth(causal))
+        tower.add("embedding", self._say("embedding"), self._positions(range(1), added=True))
         if part.trait("is_recurrent"):
+            tower.begin_layer(self._depth(causal))
             self._recurrent(tower, causal, reads)
         else:
-            self._layer(tower, causal, reads)
+            self._stack(tower, causal, reads)
         return tower
 
     def _module_name(self, name: str) -> str:
@@ -105,25 +115,58 @@ class Architecture:
         config = self.run.config
         return int(config.get(f"model.{'decoder' if causal else 'encoder'}_layers") or config["model.layers"])
 
-    def _layer(self, tower: Tower, causal: bool, reads: bool) -> None:
-        config = self.run.config
-        names = config.get("model.sublayers", f"attention+{FEED_FORWARD}").split("+")
-        names = [name for name in names if config["model.ffn"] or name != FEED_FORWARD]
+    def _stack(self, tower: Tower, causal: bool, reads: bool) -> None:
+        """Layers whose boxes differ are drawn one by one, until their pattern repeats."""
+        depth, stack = self._depth(causal), self.run.config.get("model.stack", "plain")
+        if builtin_part("model.stack", stack):
+            period = math.lcm(len(self._pattern("sublayers")), len(self._pattern("block")))
+            period = depth if depth % period else period
+            tower.begin_layer(depth // period)
+            for first in range(period):
+                self._layer(tower, range(first, depth, period), causal, reads)
+            tower.end_layer()
+        else:
+            layers = self._say("own layers", count=str(depth))
+            tower.add("cross" if reads else "sublayer", self._say("own stack"), layers)
+        if self.run.config["model.norm"] == "pre":
+            tower.add("norm", self._norm)
+
+    def _layer(self, tower: Tower, layers: range, causal: bool, reads: bool) -> None:
+        """One set of boxes for these layers, which have the same block and the same sublayers."""
+        names = self._values("sublayers", layers)[0].split("+")
+        names = [name for name in names if self.run.config["model.ffn"] or name != FEED_FORWARD]
+        block = self._values("block", layers)[0]
+        if not builtin_part("model.block", block):
+            cross = self.words["box.cross"] if reads else ""
+            tower.add("cross" if reads else "sublayer", self._say("own block", block=block), " + ".join(names), cross)
+            return
         attending = [at for at, name in enumerate(names) if _attends(name)]
         for at, name in enumerate(names):
             if at in attending:
-                kind = self._say("kind") if "model.attention" in self.run.settings else ""  # unless it is the usual one
+                is_usual = "model.attention" not in self.run.settings
+                kind = "" if is_usual else self._in_turn("attention", self._values("attention", layers))
                 title = self.words["box.masked attention" if causal else "box.attention"]
-                self._wrapped(tower, "attention", title, self._say("heads"), kind, self._positions(added=False))
+                self._wrapped(tower, "attention", title, self._say("heads"), kind, self._positions(layers, added=False))
             elif name == FEED_FORWARD:
-                self._wrapped(tower, "sublayer", self.words["box.ffn"], self._say("widths"))
+                activation = self._in_turn("activation", self._values("activation", layers))
+                self._wrapped(tower, "sublayer", self.words["box.ffn"], self._say("widths", activation=activation))
             else:
                 self._wrapped(tower, "sublayer", name)
             if reads and at == min(attending, default=0):
                 self._wrapped(tower, "cross", self.words["box.cross"], self._say("heads"))
-        tower.end_layer()
-        if config["model.norm"] == "pre":
-            tower.add("norm", self._norm)
+
+    def _pattern(self, name: str) -> list[str]:
+        """A format 1 run may lack the key."""
+        return str(self.run.config.get(f"model.{name}", getattr(ModelConfig, name))).split("/")
+
+    def _values(self, name: str, layers: range) -> list[str]:
+        """Of these layers, until they repeat."""
+        pattern = self._pattern(name)
+        return [pattern[layer % len(pattern)] for layer in layers[: len(pattern)]]
+
+    def _in_turn(self, name: str, values: list[str]) -> str:
+        shown = values if len(set(values)) > 1 else values[:1]
+        return " / ".join(self.words.get(f"model.{name}={value}", value) for value in shown)
 
     def _wrapped(self, tower: Tower, kind: str, *lines: str) -> None:
         place = self.run.config["model.norm"]
@@ -157,15 +200,17 @@ class Architecture:
         tower.add("head", self._say("head", outputs=show_number(outputs, "parameters")), tied)
         tower.add("text", self.words["box.output"])
 
-    def _positions(self, added: bool) -> str:
+    def _positions(self, layers: range, added: bool) -> str:
         """A scheme is drawn where it acts. What a plugin does is not known, so it is only named, at the input."""
         if not self.run.uses("model.pe"):
             return ""
-        name = self.run.config["model.pe"]
-        part = builtin_part("model.pe", name)
         hooks = ("embed",) if added else ("rotate", "bias")
-        acts = any(map(part.overrides, hooks)) if part else added
-        return self._say("positions", scheme=self.words.get(f"model.pe={name}", name)) if acts else ""
+        acting = []
+        for name in self._values("pe", layers):
+            part = builtin_part("model.pe", name)
+            acts = any(map(part.overrides, hooks)) if part else added or "/" in self.run.config["model.pe"]
+            acting.append(name if acts else NO_POSITIONS)
+        return "" if set(acting) == {NO_POSITIONS} else self._say("positions", scheme=self._in_turn("pe", acting))
 
     @property
     def _norm(self) -> str:

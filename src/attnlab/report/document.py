@@ -47,7 +47,7 @@ def project_files(
         experiments = experiments_of(comparisons, words, has_appendix=True)
     runs = facts.all_runs(experiments)
     finished = [run for run in runs if run.status == "finished"]
-    used = facts.used_values(runs)
+    used = facts.described_values(runs)
     origin = facts.origin(runs)
     code = versions(runs)
     definitions, unlisted = listings.definitions(code[0], listings.wanted(used))

@@ -1,5 +1,6 @@
 """What the runs were: their settings, their data and their cost."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import zip_longest
@@ -12,6 +13,7 @@ from attnlab.analysis.tables.numbers import show_number
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import Message, Words
 from attnlab.config.build import show
+from attnlab.config.model import PER_LAYER
 from attnlab.report.experiments import Experiment
 from attnlab.runs.stored_run import RULES, StoredRun
 from attnlab.verdicts.rounds import LEVELS, round_ends
@@ -29,6 +31,33 @@ def used_values(runs: list[StoredRun]) -> dict[str, list[Any]]:
         for key in _effective_keys(run):
             used[key] = list(dict.fromkeys([*used[key], run.value(key)]))
     return used
+
+
+def described_values(runs: list[StoredRun]) -> dict[str, list[Any]]:
+    """What the text must explain: each value of a `/` pattern, and nothing that only a user's whole model reads.
+
+    `patterns` has those patterns, and `own parts` the keys and the values that name a user's code.
+    """
+    built_in = [run for run in runs if builtin_part("model.architecture", run.config["model.architecture"])]
+    used, of_built_in = used_values(runs), used_values(built_in)
+    for key in [key for key in used if key.startswith("model.") and key != "model.architecture"]:
+        used[key] = of_built_in[key]
+    for key in (f"model.{name}" for name in PER_LAYER):
+        used["patterns"] += [f"{key}={value}" for value in used[key] if "/" in value]
+        used[key] = distinct(part for value in used[key] for part in value.split("/"))
+    used["own parts"] = distinct(part for run in runs for part in own_parts(run))
+    return used
+
+
+def own_parts(run: StoredRun) -> list[tuple[str, str]]:
+    """The parts of its model that a plugin defines. Then the keys that a plugin adds: switches and options."""
+    if not run.record["code"].get("plugins"):
+        return []
+    found = []
+    for key in (key for key in registry.KEYS if key.startswith("model.") and key in run.config and run.uses(key)):
+        found += [(key, name) for name in of_plugins(key, re.split("[+/]", str(run.config[key])))]
+    added = [key for key in run.settings if key.startswith("model.") and key not in RULES]
+    return found + [(key, show(run.value(key))) for key in added]
 
 
 def _effective_keys(run: StoredRun) -> list[str]:

@@ -48,14 +48,17 @@ class Listing:
 def wanted(used: dict[str, list[Any]]) -> dict[str, bool]:
     """The definitions behind the variants that the runs used, and whether each can wait for the appendix."""
     names: dict[str, bool] = {}
-    has_transformer = bool(used["model.pe"])
-    if has_transformer:
+    has_transformer = bool(used["model.pe"] or used["model.sublayers"])
+    if used["model.attention"]:
         names |= dict.fromkeys(("attention", "visible", "MultiHead", "SelfAttention"), False)
+    if has_transformer:
         if any(part.trait("has_source") for part in _builtin_parts(used, "model.architecture")):
             names["CrossAttention"] = False
-        if used["model.d_ff"]:
+        if used["model.activation"]:
             names["FeedForward"] = False
-        names |= dict.fromkeys(("Residual", "Layer", "Stack"), False)
+        if used["model.residual"]:  # a user's block has none of these two
+            names |= dict.fromkeys(("Residual", "Layer"), False)
+        names["Stack"] = False
     for key in ("model.architecture", "model.pe"):
         for value in used[key]:
             for name, can_wait in COMPANIONS.get(f"{key}={value}", {}).items():
@@ -65,7 +68,8 @@ def wanted(used: dict[str, list[Any]]) -> dict[str, bool]:
     parts = [part for part in varying if any(map(part.overrides, HOOKS))]
     sublayers = _builtin_parts(used, "model.sublayers")
     parts += [part for part in sublayers if part.name != FEED_FORWARD and not part.trait("attends")]
-    parts += [part for name, part in registry.parts("model.switch").items() if any(used[f"model.{name}"])]
+    switches = [part for part in registry.parts("model.switch").values() if part.is_builtin]
+    parts += [part for part in switches if any(used[f"model.{part.name}"])]
     return names | {part.description.name: at >= MOST_PARTS for at, part in enumerate(parts)}
 
 
@@ -126,7 +130,7 @@ def edits(versions: list[Version]) -> list[Listing]:
 
 def attention_forms(runs: list[StoredRun]) -> Counter[str]:
     """How many Transformers were trained with the `fast` form of attention, the `textbook` one, or an `unknown` one."""
-    forms = ((run.record.get("kernels") or {}).get("attention") for run in runs if run.uses("model.heads"))
+    forms = ((run.record.get("kernels") or {}).get("attention") for run in runs if run.uses("model.attention"))
     return Counter(form or "unknown" for form in forms)
 
 

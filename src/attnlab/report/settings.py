@@ -129,7 +129,9 @@ class _Description:
 
     def name(self, key: str) -> str:
         value = self.get(key)
-        return "" if value is None else self.words.get(f"{key}={value}", str(value))
+        if value is None:
+            return ""
+        return " / ".join(self.words.get(f"{key}={part}", part) for part in str(value).split("/"))
 
     def say(self, phrase: str, *values: Any, when: Any = True) -> str:
         if not when or None in values:

@@ -102,6 +102,10 @@ class StoredRun:
         condition = RULES[key].when if key in RULES else None
         return condition is None or self._checked_config is None or condition.holds(self._checked_config)
 
+    def ignores(self, key: str) -> bool:
+        """Not the same as lacking a plugin's key: a run without the plugin has that plugin's switch off."""
+        return not self.uses(key) and (key in self.config or key in RULES)
+
     @cached_property
     def _checked_config(self) -> RunConfig | None:
         try:

@@ -75,4 +75,4 @@ def leaderboards(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]
 
 
 def _with_unused(row: Row) -> Row:
-    return replace(row, labels=row.labels | {key: UNUSED for key in row.labels if not row.runs[0].uses(key)})
+    return replace(row, labels=row.labels | {key: UNUSED for key in row.labels if row.runs[0].ignores(key)})

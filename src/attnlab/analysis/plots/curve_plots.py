@@ -58,7 +58,8 @@ def _curves(comparison: ComparedRows, words: Words, kind: str, keys: list[str]) 
                 log_scale_if_wide(axes)
             for row in exploded:
                 axes.set_ylim(axes.get_ylim())  # so that it leaves the panel, and the others keep their room
-                _draw(axes, by_row[row], row.style)
+                for curve in by_row[row]:  # a band would fill the panel
+                    _draw(axes, [curve], row.style)
                 arrow_up(axes, max(curve[0, -1] for curve in by_row[row]), look(row.style)["color"])
             axes.set(xlabel=words[x], ylabel=figure_name(key, words))
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=x == "step", steps=[1, 2, 5, 10]))
