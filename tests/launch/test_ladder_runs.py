@@ -19,6 +19,7 @@ from attnlab.job.execute import execute
 from attnlab.job.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from fake_runs import write_json
 from launch.test_adaptive import Launcher
 from tiny import SMALL_DATA, TINY, record, trainer
 
@@ -37,7 +38,11 @@ def bleu(config):
 
 
 def sweep(*arguments, **options):
-    launcher, composer = Launcher(**{"score": bleu} | options), Composer()
+    return launch(Launcher(**{"score": bleu} | options), *arguments)
+
+
+def launch(launcher, *arguments):
+    composer = Composer()
     run_sweep(composer, composer.prepare([*SMALL_DATA, "optimizer.lr=0.001", "device=cpu", *arguments]), launcher)
     return launcher
 
@@ -92,15 +97,37 @@ def test_tuning_starts_from_the_rung_below_and_a_stop_changes_nothing(here):
     assert {run.name for run in here.glob("other/runs/*")} == {job.folder.name for job in whole.trained}
 
 
+class CountingLauncher(Launcher):
+    """Its runs have FLOPs, which are simply their steps."""
+
+    def write(self, job):
+        status = super().write(job)
+        write_json(job.folder / "run.json", record(job.folder) | {"train_flops": job.config.train.max_steps})
+        return status
+
+
+def test_the_live_view_has_speedups_before_the_top_rung_ends():
+    def lowest_first(work):
+        launcher = CountingLauncher(score=bleu)
+        for job in sorted(work.jobs, key=lambda job: job.rank)[:4]:
+            launcher.write(job)
+            work.more([job], {})
+        seen.extend(name for name, _, so_far in work.outlook().rows if "speed-up" in so_far)
+        raise KeyboardInterrupt
+
+    seen = []
+    with pytest.raises(KeyboardInterrupt):
+        launch(lowest_first, PE, STEPS, LADDER, "seed=0")
+    assert seen == ["model.pe=rope train.max_steps=100", "model.pe=rope train.max_steps=400"]
+
+
 def test_a_time_limit_leaves_the_higher_rungs_for_later(capsys):
     def until_the_limit(work):
         launcher = Launcher(score=bleu)
         return launcher(replace(work, jobs=sorted(work.jobs, key=lambda job: job.rank)[:4], deadline=None))
 
     arguments = PE, STEPS, LADDER, "seed=0"
-    composer = Composer()
-    limited = [*SMALL_DATA, "optimizer.lr=0.001", "device=cpu", *arguments, "sweep.minutes=1e-9"]
-    run_sweep(composer, composer.prepare(limited), until_the_limit)
+    launch(until_the_limit, *arguments, "sweep.minutes=1e-9")
     printed = capsys.readouterr().out
     assert "the trend is not known yet" in printed and "Repeat the command to continue" in printed
     assert [config.train.max_steps for config in in_order(sweep(*arguments))] == [1600, 1600]
