@@ -14,11 +14,13 @@ from attnlab.verdicts.trend import DIFFERS
 
 
 def budget(row: Row) -> Message:
-    """How long a row with finished runs was trained. Early stopping may end a run before that."""
+    """How long a row with finished runs was trained."""
     run = row.finished[0]
     if run.config.get("train.epochs"):
-        return _amount("train.epochs", run.config["train.epochs"])
-    return _amount("train.max_steps", run.config.get("train.max_steps") or run.figures["steps"] or 0)
+        length = _amount("train.epochs", run.config["train.epochs"])
+    else:
+        length = _amount("train.max_steps", run.config.get("train.max_steps") or run.figures["steps"] or 0)
+    return Message("budget.at most", {"length": length}) if run.config.get("train.patience") else length
 
 
 def budgets(row: Row) -> Message | str:
