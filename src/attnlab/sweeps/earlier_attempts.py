@@ -31,7 +31,7 @@ def unlisted_commands(sweeps: list[StoredSweep], listed: list[Attempt], outputs:
     A sweep with listed seeds can also gain a row from a command that does not name the baseline.
     """
     known = {(attempt.baseline, attempt.version) for attempt in listed}
-    commands = []
+    commands: list[list[Attempt]] = []
     for sweep in sweeps:
         if sweep.pools_code or (sweep.is_adaptive and sweep.keeps_attempts):
             continue
