@@ -26,7 +26,7 @@ PATCH = "".join(
 def history(monkeypatch):
     """Git knows the commit `aaa`, with today's attention, and `bbb`, with the edited one."""
     shown = {f"aaa:./{FILE}": TODAY, f"bbb:./{FILE}": EDITED}
-    monkeypatch.setattr("attnlab.report.versions.git", lambda _, name: shown.get(name))
+    monkeypatch.setattr("attnlab.analysis.records.sources.git", lambda _, name: shown.get(name))
 
 
 def edited(commit, tag=None):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attnlab.analysis.compare.comparison import ComparedRows
+from attnlab.analysis.records.sources import versions
 from attnlab.messages import invocation
 from attnlab.report.archives import Packed
 from attnlab.report.document import STOCK
 from attnlab.report.experiments import every_run
 from attnlab.report.listings import files_of_plugins, plugins
 from attnlab.report.sources import sort_files
-from attnlab.report.versions import versions
 from attnlab.report.writing import Report
 
 UNFINISHED = ("failed", "interrupted", "running", "not started", "damaged")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from attnlab.analysis.compare.comparison import ComparedRows
+from attnlab.analysis.records.sources import Checkout, Version, versions
 from attnlab.analysis.tables.advice import commands
 from attnlab.analysis.tables.commands import run_commands, without
 from attnlab.analysis.tables.markup import plain
@@ -15,7 +16,6 @@ from attnlab.config.setting import settings
 from attnlab.messages import IN_CHECKOUT, invocation, shell_word
 from attnlab.report.experiments import Experiment
 from attnlab.report.facts import all_runs, distinct
-from attnlab.report.versions import Checkout, Version, versions
 from attnlab.runs.stored_run import StoredRun
 
 

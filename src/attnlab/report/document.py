@@ -8,6 +8,7 @@ from typing import Any
 from attnlab.analysis.compare.comparison import ComparedRows
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.records.private_paths import PathHider
+from attnlab.analysis.records.sources import versions
 from attnlab.report import facts, listings, literature
 from attnlab.report.architecture import Architecture
 from attnlab.report.commands import script
@@ -15,7 +16,6 @@ from attnlab.report.experiments import Experiment, experiments_of
 from attnlab.report.latex import environment
 from attnlab.report.request import Request
 from attnlab.report.settings import settings_tables
-from attnlab.report.versions import versions
 from attnlab.report.wording import TEMPLATES, words_in
 from attnlab.runs.records import ENOUGH_SEEDS
 from attnlab.verdicts.listed import FIRST_LOOK, LATER_LOOK

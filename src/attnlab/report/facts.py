@@ -180,6 +180,8 @@ def methods(comparisons: list[ComparedRows]) -> dict[str, Any]:
         "rounds": [str(seeds) for seeds in ends],
         "levels": [str(LEVELS[seeds]) for seeds in ends],
         "tuned": distinct(sweep.tune for sweep in sweeps if sweep.tune),
+        "confirmed": any(row.judgement.first_stage for comparison in comparisons for row in comparison.rows),
+        "tuned_again": any(row.repeats for comparison in comparisons for row in comparison.rows),
         "most_values": MOST_VALUES,
         "withheld": any(row.verdict in WITHHELD for comparison in comparisons for row in comparison.rows),
         "matched": any(sweep.match for sweep in sweeps),

@@ -12,6 +12,7 @@ from attnlab.analysis.page.section import make_section
 from attnlab.analysis.page.titles import make_titles_distinct
 from attnlab.analysis.records.collect import Collection
 from attnlab.analysis.records.private_paths import PathHider
+from attnlab.analysis.records.sources import stored_text
 from attnlab.analysis.tables.markup import escape_markdown, markdown_table
 from attnlab.errors import UserError
 from attnlab.files import checksum, remedy, write_json
@@ -23,7 +24,6 @@ from attnlab.report.experiments import every_run, experiments_of
 from attnlab.report.latex import environment
 from attnlab.report.listings import files_of_plugins, plugins
 from attnlab.report.sources import sort_files
-from attnlab.report.versions import stored_text
 from attnlab.report.wording import words_in
 from attnlab.report.writing import Report
 from attnlab.runs import records

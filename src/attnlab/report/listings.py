@@ -1,7 +1,6 @@
 """Listings of the code that the runs used: the model's definitions, and the user's plugins and edits."""
 
 import ast
-import difflib
 import logging
 import textwrap
 from collections import Counter
@@ -10,8 +9,8 @@ from pathlib import PurePath
 from typing import Any
 
 from attnlab import registry
+from attnlab.analysis.records.sources import Version, source_difference, stored_text
 from attnlab.config.model import FEED_FORWARD
-from attnlab.report.versions import Version, stored_text
 from attnlab.runs.stored_run import StoredRun
 from attnlab.source.reads import MISSING
 from attnlab.source.snapshot import PACKAGE
@@ -120,7 +119,7 @@ def edits(versions: list[Version]) -> list[Listing]:
     """The edits to attnlab's source: between versions where that can be seen, else as the runs stored them."""
     found = []
     for version in versions:
-        difference = _difference(versions[0], version)
+        difference = source_difference(versions[0], version)
         if difference:
             found.append(Listing("difference", version.name, difference))
         elif version.edits:
@@ -152,14 +151,3 @@ def _definition(source: str | None, name: str) -> str:
             first = min(piece.lineno for piece in [node, *node.decorator_list])
             return textwrap.dedent("\n".join(source.split("\n")[first - 1 : node.end_lineno])) + "\n"
     return ""
-
-
-def _difference(first: Version, later: Version) -> str:
-    """Empty unless every file that differs is at hand in both versions. The model's files come first."""
-    lines: list[str] = []
-    for file in sorted(later.differing_files(first), key=lambda file: not file.startswith("model/")):
-        before, after = (version.text(file) if file in version.files else "" for version in (first, later))
-        if before is None or after is None:
-            return ""
-        lines += difflib.unified_diff(before.splitlines(), after.splitlines(), file, file, lineterm="")
-    return "".join(f"{line}\n" for line in lines)

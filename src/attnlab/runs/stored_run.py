@@ -45,7 +45,7 @@ class StoredRun:
     record: Record  # all of run.json
     parts: str = ""  # a fingerprint of the plugins whose parts it uses
     parts_name: str = ""  # that version's name in tables; see versions.py
-    asked: str = ""  # when a command last asked for it
+    asked: str = field(default="", repr=False)  # when a command last asked for it
     directions: dict[str, str] = field(default_factory=dict)  # by metric: `higher` or `lower` is better
     check: dict[str, list[str]] = field(default_factory=dict)  # the self-check's messages, by kind
     parents: dict[str, "StoredRun"] = field(default_factory=dict)  # by the key that names each, if it was found
