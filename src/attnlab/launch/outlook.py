@@ -133,7 +133,7 @@ def _speedups(state: SweepState, seeds: dict[PlannedRow, list[Path]]) -> dict[Pl
         is_complete = len(runs(row)) == len(seeds[row]) and len(runs(baselines[row])) >= len(seeds[row])
         return Rung(runs(row), runs(baselines[row]), verdict.word if verdict else "unclear", is_complete)
 
-    found = {}
+    found: dict[PlannedRow, str] = {}
     for top in plan.rows:
         if plan.ladder and not top.rung and baselines[top] is not top:
             line = plan.line(top)

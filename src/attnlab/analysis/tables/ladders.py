@@ -117,14 +117,14 @@ def _factor(speedup: SpeedUp, resource: str) -> Message:
         value = 1 / value
         limits = [1 / limit for limit in reversed(limits)]
     factor: Message | str = show_factor(value)
-    interval: Message | str = ""
+    interval = []
     if speedup.bound:
         is_beyond = is_less == (speedup.bound == "more than")
         factor = Message("ladder.more than" if is_beyond else "ladder.less than", {"factor": factor})
     elif limits:
-        interval = Message("ladder.interval", {"low": show_factor(limits[0]), "high": show_factor(limits[1])})
+        interval.append(Message("ladder.interval", {"low": show_factor(limits[0]), "high": show_factor(limits[1])}))
     said = Message(f"ladder.{'less' if is_less else 'more'} {resource}", {"factor": factor})
-    return joined([said, interval]) if interval else said
+    return joined([said, *interval])
 
 
 def _trend(comparison: ComparedRows, line: list[Row], climb: Climb) -> Message:
