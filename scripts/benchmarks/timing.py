@@ -28,18 +28,18 @@ def time_command(script: str, arguments: list[str], checkout: Path = CHECKOUT) -
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         started = time.perf_counter()
         command = psutil.Popen([sys.executable, str(checkout / script), *arguments], stdout=output, stderr=output)
-        used: dict[int, float] = {}
+        used = 0.0
         memory = 0
         while command.poll() is None:
             with suppress(psutil.Error):
                 memory = max(memory, command.memory_info().rss)
-                used[command.pid] = sum(command.cpu_times()[:2])
-                # A worker counts when it has ended, in the time of the server that it was forked from.
-                used |= {child.pid: sum(child.cpu_times()[:4]) for child in command.children()}
+                # A process that has ended counts in the times of its parent.
+                alive = [command, *command.children(recursive=True)]
+                used = max(used, sum(sum(process.cpu_times()[:4]) for process in alive))
             with suppress(psutil.TimeoutExpired):
                 command.wait(0.01 + PRECISION * (time.perf_counter() - started))
         seconds = time.perf_counter() - started
         if command.returncode:
             output.seek(0)
             raise UserError(f"{script} {' '.join(arguments)} failed:\n{output.read()}")
-    return Timing(seconds, sum(used.values()), memory / 2**20)
+    return Timing(seconds, used, memory / 2**20)

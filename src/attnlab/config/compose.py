@@ -70,6 +70,7 @@ class ConfigComposer:
         self.loader = loader or loader_for(None)
         self.config_files = ConfigFiles(self.loader)
         self._choices: dict[str, list[str]] = {}
+        self._resolved: dict[tuple[Any, ...], tuple[RunConfig, dict[str, str]]] = {}
 
     @property
     def flags(self) -> list[str]:
@@ -102,7 +103,7 @@ class ConfigComposer:
         values = _values(folded, origins)
         values |= {parent.key: parent.reference for parent in parents}
         values |= {"task": task.name, "model.architecture": architecture, "plugins": listed(values["plugins"])}
-        config, idle = resolve(values)
+        config, idle = self._resolve(values)
 
         notices = notices_for(groups, layers, folded, origins) + task_notices
         notices += [notice for parent in parents for notice in parent.notices]
@@ -143,6 +144,15 @@ class ConfigComposer:
 
     def inherit(self, values: dict[str, Any], chosen: dict[str, Any]) -> list[Parent]:
         return []
+
+    def _resolve(self, values: dict[str, Any]) -> tuple[RunConfig, dict[str, str]]:
+        """Once for all the seeds of a row, since no other key depends on the seed."""
+        unseeded = values | {"seed": 0}
+        row = (repr(unseeded), *registry.users_parts())
+        if row not in self._resolved:
+            self._resolved[row] = resolve(unseeded)
+        config, idle = self._resolved[row]
+        return replace(config, seed=build(RunConfig, {"seed": values["seed"]}).seed), idle
 
     def _layers(self, groups: list[str], typed: dict[str, Any]) -> Layers:
         self.check_choices(groups)
