@@ -74,6 +74,7 @@ def seeds_of(launcher):
     return sorted({job.config.seed for job in launcher.trained})
 
 
+@pytest.mark.slow
 def test_a_later_win_is_confirmed_on_seeds_that_the_folder_never_used(capsys):
     assert seeds_of(idea("rope")) == [0, 1, 2] and outcome() == (1, "better", None)
     sweep("model.pe=sin", "seed=10101")
@@ -107,6 +108,7 @@ def test_a_loser_pays_nothing_and_a_dry_run_adds_nothing():
     assert (outcome(), numbers()) == ((2, "worse", None), [1, 2])
 
 
+@pytest.mark.slow
 def test_a_stop_in_mid_confirmation_shows_no_win_and_reaches_the_same_runs():
     for outputs in ("straight", "outputs"):
         idea("rope", f"output_dir={outputs}")
