@@ -143,7 +143,7 @@ def _module(function: Any) -> ast.Module | None:
 def _syntax(function: Any) -> ast.FunctionDef | None:
     for node in ast.walk(_module(function) or ast.Pass()):
         if isinstance(node, ast.FunctionDef):
-            first_line = min(part.lineno for part in (node, *node.decorator_list))
+            first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             if first_line == function.__code__.co_firstlineno:
                 return node
     return None

@@ -3,7 +3,7 @@
 Each experiment runs the model on random tokens in two ways that must agree, and names the module that differs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -120,7 +120,7 @@ class OutputChecks:
                 return hook
         return None
 
-    def _has_no_effect(self, hook: str, schemes: list[nn.Module]) -> bool:
+    def _has_no_effect(self, hook: str, schemes: Sequence[nn.Module]) -> bool:
         returned: list[Tensor | None] = []
 
         def spoilt(original: Callable[..., Tensor | None], *arguments: Tensor) -> Tensor | None:
