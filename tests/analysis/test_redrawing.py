@@ -1,5 +1,6 @@
 """`aggregate` draws a comparison again exactly when its plots could differ."""
 
+import sys
 from pathlib import Path
 
 import matplotlib
@@ -7,6 +8,7 @@ import pytest
 
 from attnlab.analysis.plots.links import Link
 from attnlab.analysis.plots.plots import Plot
+from tiny import ROOT, command
 
 PE = {"model.pe": ["sin", "none"]}
 SCORES = {"sin": [30.0, 30.5, 31.0], "none": [12.0, 13.0, 11.5]}
@@ -40,6 +42,14 @@ def test_only_a_new_comparison_is_drawn_and_the_page_stays_the_same(outputs, dra
     assert Path("results/index.html").read_bytes() == page
     outputs.sweep("wide", PE, SCORES, fixed={"model.d_ff": 64})
     assert drawn() == ["wide"]
+
+
+@pytest.mark.slow
+def test_another_process_finds_the_plots_too(drawn):
+    script = [sys.executable, str(ROOT / "scripts" / "aggregate.py")]
+    done = command(cwd=Path.cwd(), program=script)
+    assert done.returncode == 0, done.stderr
+    assert Path("results/pe/comparison.png").read_bytes() == b"picture"
 
 
 def test_other_curves_styles_or_baselines_are_drawn(drawn):

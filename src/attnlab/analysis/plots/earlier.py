@@ -65,7 +65,8 @@ def _tools() -> str:
     """attnlab's code and words, the libraries, the fonts, and the user's matplotlibrc."""
     paths = sorted([*PACKAGE.rglob("[!.]*.py"), *PACKAGE.rglob("words.txt")])
     own = list(map(checksum, paths))
-    return digest([own, list(map(version, LIBRARIES)), fonts(), repr(matplotlib.rcParams.copy())])
+    style = {key: repr(matplotlib.rcParams[key]) for key in matplotlib.rcParams if key != "backend"}
+    return digest([own, list(map(version, LIBRARIES)), fonts(), style])
 
 
 def _contents(value: Any) -> Iterator[str]:
