@@ -17,7 +17,7 @@ from benchmarks.timing import TRAIN, time_command
 SWEEP = ("-m", "model.pe=sin,rel,none", "seed=0,1,2")
 TEN_ROWS = ("-m", "model.pe=sin,rope,rel,learned,none", "model.norm=pre,post", "seed=auto")
 SHORT_RUNS = ("model.d_model=32", "model.d_ff=64", "model.layers=1", "train.max_steps=150", "data.limit_eval=100")
-STEPS = 100  # a longer run validates just as often
+OVERHEAD_RUNS = ("train.max_steps=1,100", "train.eval_every=10")  # ten validations, as a long run has by default
 
 
 def trained(overrides: list[str]) -> attnlab.Run:
@@ -52,7 +52,7 @@ def overhead(conditions: Conditions) -> None:
         arguments = [key for key in conditions.overrides(f"data={corpus}") if not key.startswith("output_dir=")]
         with tempfile.TemporaryDirectory() as scratch:
             # From the end of one run to the end of the next, so the time between two jobs counts too.
-            sweep = ["-m", *arguments, f"train.max_steps=1,{STEPS}", "hydra.launcher.workers=1"]
+            sweep = ["-m", *arguments, *OVERHEAD_RUNS, "hydra.launcher.workers=1"]
             runs = sorted(timed(sweep, scratch)[1], key=lambda run: run["updated"])
             began, ended = (datetime.fromisoformat(run["updated"]).timestamp() for run in runs)
             rows.append([corpus, *_shares(runs[1], scratch, began, ended)])
