@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ def _read(entry: dict[str, Any], folder: Path) -> Plot:
     files = {suffix: (folder / f"{entry['name']}.{suffix}").read_bytes() for suffix in entry["files"]}
     if _sums(files) != entry["files"]:
         raise ValueError("the user has edited the plot")
-    return Plot(**entry | {"files": files, "links": [Link(**link) for link in entry["links"]]})
+    return replace(Plot(**entry), files=files, links=[Link(**link) for link in entry["links"]])
 
 
 def _sums(files: dict[str, bytes]) -> dict[str, str]:
