@@ -127,7 +127,7 @@ def test_edits_that_no_small_input_reveals_take_effect_too(here):
             "    kept =",
             "    weights = weights * (torch.arange(q.shape[1]) < 3)[:, None, None]\n    kept =",
         ),
-        "model/loss.py": ("if smoothing else nll", "if smoothing else -nll"),
+        "model/loss.py": ("return Loss(nll,", "return Loss(-nll,"),
     }
     for name, (old, new) in edits.items():
         path = here / "src" / "attnlab" / name

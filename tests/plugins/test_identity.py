@@ -223,7 +223,7 @@ def test_scripts_and_notebooks_cannot_train_under_a_wrong_id(checkout):
         plain = attnlab.train(TINY)
         edit("src/attnlab/config/model.py", "Attention heads", "Number of attention heads")
         assert attnlab.train(TINY).id == plain.id
-        edit("src/attnlab/model/layers.py", "x + change", "x - change")
+        edit("src/attnlab/model/layers.py", "skip + self", "skip - self")
         with pytest.raises(attnlab.UserError, match="layers.py was edited.*restart"):
             attnlab.train(TINY)
         """,
@@ -259,7 +259,7 @@ def test_the_stored_patch_restores_an_edit(checkout, here):
 
     git("init", "-q"), git("add", "src"), git("commit", "-qm", "a")
     path = checkout / "model" / "layers.py"
-    edited = path.read_text(encoding="utf-8").replace("x + change", "x + 2 * change")
+    edited = path.read_text(encoding="utf-8").replace("return skip + self", "return skip + 2 * self")
     path.write_text(edited, encoding="utf-8")
     assert command(*TINY, cwd=here, program=[sys.executable, "src/main.py"]).returncode == 0
     (patch,) = here.glob("outputs/runs/*/code/attnlab.patch")
