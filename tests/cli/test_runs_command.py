@@ -12,7 +12,7 @@ import pytest
 import attnlab
 from attnlab.cli import run
 from attnlab.messages import ANSWER
-from attnlab.runs.folder import inspect_run, lock_for, move_aside
+from attnlab.runs.folder import inspect_run, lock_for, move_aside, split_stamp
 from fake_runs import FakeOutputs
 from tiny import ROOT, TINY, command, record, records
 
@@ -107,6 +107,18 @@ def test_restore_never_overwrites_and_never_guesses(fake):
     assert "fits 2" in answer("restore", older.name, status=1)["error"]
     answer("restore", moved.name)
     assert record(older)["metrics"]["test"]["bleu"] == 1.0
+
+
+def test_a_sweep_comes_back_with_its_own_copies_of_the_runs(here):
+    outputs = FakeOutputs("outputs")
+    for score in (1.0, 2.0):
+        outputs.sweep("again", {"model.pe": ["sin", "rel"]}, {"sin": [score], "rel": [score]}, seeds=(0,))
+        newest = answer("remove", "again")["removed"][0]
+    for folder in (here / "outputs" / "replaced").iterdir():  # both were removed within one second
+        if split_stamp(folder)[1] != split_stamp(here / newest)[1]:
+            folder.rename(folder.with_name(f"{split_stamp(folder)[0]}-20200101-000000-0000"))
+    answer("restore", newest)
+    assert [record(folder)["metrics"]["test"]["bleu"] for folder in (here / "outputs" / "runs").iterdir()] == [2.0, 2.0]
 
 
 @pytest.mark.parametrize("name", ["", ".", "..", "../..", "../../other/runs/ID", "other/runs/ID", "one/../..", "*"])

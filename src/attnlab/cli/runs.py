@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 import textwrap
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -224,8 +224,10 @@ def _clean(inventory: Inventory, kinds: list[str], options: argparse.Namespace) 
     if not any(waste.paths for waste in found):
         print("There is nothing to delete.")
     elif options.yes or (not options.json and _agrees(f"Delete {_size_text(total)} from {inventory.outputs}?")):
+        inventory = take_inventory(inventory.outputs)  # a run may have started while the question waited
         for waste in found:
-            cleaning.delete(waste)
+            still_unused = set(cleaning.find_waste(inventory, waste.kind).paths)
+            cleaning.delete(replace(waste, paths=[path for path in waste.paths if path in still_unused]))
         ANSWER["deleted"] = True
         print(f"Deleted {_size_text(total)}.")
     else:

@@ -66,7 +66,8 @@ class SweepEntry:
     def current(self) -> set[str]:
         """The ids that its latest command asked for. A format 1 record may lack `rows`."""
         rows = self.stored.rows if self.stored else []
-        trials = {id for row in rows if row.trials for id in row.trials.runs.values()}
+        tuned = [row.trials for row in rows if row.trials]
+        trials = {id for found in tuned for id in (*found.runs.values(), *found.repeats.values())}
         return trials.union(*(row.runs for row in rows)) or self.ids
 
     @property

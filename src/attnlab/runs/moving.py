@@ -41,6 +41,9 @@ def remove(inventory: Inventory, entries: list[RunEntry | SweepEntry]) -> list[P
     sweeps = [entry for entry in dict.fromkeys(entries) if isinstance(entry, SweepEntry)]
     runs = [entry for entry in dict.fromkeys(entries) if isinstance(entry, RunEntry)]
     _refuse_training([*runs, *(run for sweep in sweeps for run in sweep.runs)])
+    unreadable = [sweep.name for sweep in inventory.sweeps.values() if sweep.stored is None and sweep not in sweeps]
+    if unreadable and (runs or any(sweep.runs for sweep in sweeps)):
+        log.warning(f"The record of {', '.join(unreadable)} cannot be read, so it may use runs that are removed now.")
     for run in runs:
         _warn_of_uses(run, [sweep for sweep in run.sweeps if sweep not in sweeps])
 
@@ -76,7 +79,9 @@ def restore(outputs: Path, text: str) -> list[Path]:
         replace_file(folder, target)
     ids = read_sweep(target).ids
     restored = [target]
-    for run in every:
+    own_stamp = split_stamp(folder)[1]
+    newest_first = sorted(every, key=lambda run: split_stamp(run)[1], reverse=True)
+    for run in sorted(newest_first, key=lambda run: split_stamp(run)[1] != own_stamp):  # its own copies come first
         id, stamp = split_stamp(run)
         if id in ids and stamp in stamps and _restore_run(run):
             restored.append(_home(run))
