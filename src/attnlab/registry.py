@@ -80,6 +80,9 @@ class Part:
     definition: Any = None  # None for a built-in part that is known from its description: use `load`
 
     def __str__(self) -> str:
+        """As it is typed."""
+        if self.key == "model.switch":
+            return f"model.{self.name}=true"
         return f"{self.key}={self.name}"
 
     @property

@@ -35,7 +35,7 @@ def test_it_aggregates(stored):
 
 
 def test_a_run_is_found_by_folder_id_prefix_or_latest(stored):
-    assert {attnlab.load(name).folder for name in (stored, stored.name, stored.name[:4], "latest")} == {stored}
+    assert {attnlab.load(name).folder for name in (stored, stored.name, stored.name[:4], "b6fb", "latest")} == {stored}
     (stored.parent / f"{stored.name}2").mkdir()
     (stored.parent / f"{stored.name}2" / "run.json").touch()
     with pytest.raises(attnlab.UserError, match="2 run ids start with"):

@@ -78,6 +78,11 @@ def test_a_switch_that_is_off_leaves_the_config_as_it_was(plugin):
         typed(plugin(SPY), "model.spy=true", "model=lstm")
 
 
+def test_an_option_of_a_switch_that_is_off_names_the_key_that_turns_it_on():
+    with pytest.raises(attnlab.UserError, match=r"applies only to model\.z_loss=true"):
+        typed(example("z_loss"), "model.z_weight=0.1")
+
+
 def test_switches_run_in_one_order_however_their_files_are_named():
     files = [str(ROOT / "examples" / name) for name in ("z_loss.py", "multi_token.py")]
     for names in (files, files[::-1]):
@@ -316,7 +321,7 @@ def test_the_new_kinds_work_together_in_encoders_with_diagnostics(train, here, t
     assert not any(record(made)["check"].values())
     last = history(made)[-1]
     assert last["auxiliary_loss"] > 0 and any(name.startswith("activation_rms/") for name in last)
-    assert attnlab.load(made, plugins=files).predict("a red [MASK]") is not None
+    assert run("predict", [str(made.folder), "a red [MASK]", "--plugins", ",".join(files)]) == 0
 
 
 @pytest.mark.slow

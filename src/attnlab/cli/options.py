@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 RUN_HELP = "the run's folder, its name, its id, the first characters of its id, or `latest`"
@@ -34,5 +35,10 @@ def add_output_dir_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_plugins_flag(parser: argparse.ArgumentParser) -> None:
-    meaning = "the plugin that the run was trained with; repeat the option for more files"
-    parser.add_argument("--plugins", action="append", default=[], metavar="FILE", help=meaning)
+    meaning = "the plugin that the run was trained with, or several with commas between them"
+    parser.add_argument("--plugins", action="extend", type=_plugin_files, default=[], metavar="FILE", help=meaning)
+
+
+def _plugin_files(text: str) -> list[str]:
+    """As in `plugins=a.py,b.py`. A comma may also be part of a file's name."""
+    return [text] if Path(text).expanduser().is_file() else text.split(",")

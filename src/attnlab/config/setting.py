@@ -63,7 +63,10 @@ def for_parts(key: str, fits: Callable[[Part], Any]) -> When:
 
     @registry.once_per_parts
     def wording() -> str:
-        return f"{key}={' or '.join(name for name, part in registry.parts(key).items() if fits(part))}"
+        fitting = [part for part in registry.parts(key).values() if fits(part)]
+        if key == "model.switch":
+            return " or ".join(map(str, fitting))
+        return f"{key}={' or '.join(part.name for part in fitting)}"
 
     return When(wording, lambda run: any(map(fits, run.parts(key))))
 

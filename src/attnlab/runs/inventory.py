@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attnlab.errors import UserError
 from attnlab.runs.folder import DONE, REPLACED, STAMPED, is_training
-from attnlab.runs.names import name_of_run
+from attnlab.runs.names import is_start_of_hash, name_of_run
 from attnlab.runs.origin import find_run
 from attnlab.runs.records import RUN, SWEEP, WEIGHTS, Record, read_record
 from attnlab.runs.stored_run import STATUSES, number
@@ -94,6 +94,7 @@ class Inventory:
         names = [name for name in every if name == text]
         names = names or [run.id for run in self.runs.values() if run.name == text]
         names = names or [name for name in every if text and name.startswith(text)]
+        names = names or [id for id in self.runs if is_start_of_hash(text, id)]
         if len(names) > 1:
             raise UserError(
                 f"{text} fits {len(names):,} runs or sweeps, such as {', '.join(names[:3])}. Type the whole id or name."

@@ -49,3 +49,8 @@ def with_name(sweep: Record, name: str) -> Record:
         "command": f"{command} {KEY}{name}",
         "overrides": [*others[:-1], f"{KEY}{name}", *others[-1:]],  # the seeds stay last
     }
+
+
+def is_start_of_hash(text: str, id: str) -> bool:
+    """The ids of a sweep start alike, so a run can also be named by the first digits of the hash at its end."""
+    return len(text) >= 4 and id.rpartition("-")[2].startswith(text)

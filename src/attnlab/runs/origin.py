@@ -15,7 +15,7 @@ from attnlab.errors import UserError
 from attnlab.files import checksum, read_json
 from attnlab.messages import invocation, shown
 from attnlab.runs.folder import last_asked_for
-from attnlab.runs.names import name_of_run
+from attnlab.runs.names import is_start_of_hash, name_of_run
 from attnlab.runs.plugins import Plugin, fingerprints
 from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record, recorded_config
 
@@ -57,6 +57,7 @@ def find_run(reference: str, output_dir: str = "outputs") -> Path:
         return _latest(output_dir)
     matches = [each for each in folders if reference in (each.name, name_of_run(each))]
     matches = matches or [each for each in folders if each.name.startswith(reference)]
+    matches = matches or [each for each in folders if is_start_of_hash(reference, each.name)]
     if len(matches) == 1:
         return matches[0]
     if matches:
