@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from attnlab.cli.options import Parser, add_json_flag
+from attnlab.cli.options import Parser, add_json_flag, plugin_files
 from attnlab.errors import UserError
 from attnlab.messages import ANSWER, invocation
 
@@ -45,7 +45,8 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--plugins",
-        action="append",
+        action="extend",
+        type=plugin_files,
         default=[],
         metavar="FILE",
         help="a file with your own metrics; repeat the option for more files",

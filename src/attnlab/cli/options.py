@@ -36,9 +36,9 @@ def add_output_dir_flag(parser: argparse.ArgumentParser) -> None:
 
 def add_plugins_flag(parser: argparse.ArgumentParser) -> None:
     meaning = "the plugin that the run was trained with, or several with commas between them"
-    parser.add_argument("--plugins", action="extend", type=_plugin_files, default=[], metavar="FILE", help=meaning)
+    parser.add_argument("--plugins", action="extend", type=plugin_files, default=[], metavar="FILE", help=meaning)
 
 
-def _plugin_files(text: str) -> list[str]:
+def plugin_files(text: str) -> list[str]:
     """As in `plugins=a.py,b.py`. A comma may also be part of a file's name."""
     return [text] if Path(text).expanduser().is_file() else text.split(",")

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
+from attnlab.cli.options import plugin_files
 from attnlab.languages import LANGUAGES
 from attnlab.messages import invocation
 
@@ -42,7 +43,9 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group(f"the same options as for {invocation('aggregate')}").add_argument
     add("--where", action="append", default=[], metavar="KEY=VALUE", help="keep only the runs with this value")
     add("--metric", metavar="NAME", help="base the verdicts on this metric")
-    add("--plugins", action="append", default=[], metavar="FILE", help="a file with your own metrics")
+    add(
+        "--plugins", action="extend", type=plugin_files, default=[], metavar="FILE", help="a file with your own metrics"
+    )
     add("--baseline", metavar="KEY=VALUE", help="make this variant the baseline")
     add("--best-over", metavar="KEY", help="keep only each variant's best value of KEY, chosen on validation")
     return parser
