@@ -42,7 +42,7 @@ def table(outputs):
         rows = [Row({"v": number}, [], name=f"v{number}") for number in range(len(scores))]
         for row, each in zip(rows, scores, strict=True):
             for seed, score in enumerate(each):
-                figures = {f"test_{metric}": score, f"validation_{metric}": score}
+                figures = run.figures | {f"test_{metric}": score, f"validation_{metric}": score}
                 row.runs.append(replace(run, id=f"{row.name}-{seed}", seed=seed, figures=figures))
         options = {"compared": "v", "baseline_value": 0, "max_seeds": 10, "margin": margin}
         return judged(ComparedRows("table", "sweep", ["v"], rows, metric, **options))
