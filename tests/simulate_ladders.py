@@ -39,7 +39,7 @@ def simulate(speedup, noise, seeds, ladders):
         words, found = _ladder(speedup, noise, seeds, generator)
         covered += sum(bool(rung) and (rung.low or 0) <= speedup <= (rung.high or math.inf) for rung in found)
         intervals += len(found)
-        wrong += trend(words, found[0], found[-1]) in ("fades", "reverses")
+        wrong += trend(words, found) in ("fades", "reverses")
     return covered / intervals, wrong / ladders
 
 

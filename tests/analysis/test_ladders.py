@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import random
+from dataclasses import asdict
 
 import pytest
 
@@ -12,6 +13,7 @@ from attnlab.analysis.plots.plots import plots
 from attnlab.analysis.tables.findings import findings
 from attnlab.analysis.tables.tables import csv_rows, tables
 from attnlab.report.wording import words_in
+from attnlab.runs.attempts import Attempt
 from fake_runs import write_json
 
 STEPS = (200, 800, 3200)
@@ -29,7 +31,9 @@ def curve(*speedups):
 def ladder(outputs, comparisons):
     """`change` gives other arguments for one run, or None for a run that has not started."""
 
-    def ladder(losses, change=lambda *_: {}, rungs=STEPS, costs=None, seeds=(0, 1, 2), noise=0.002, **fields):
+    def ladder(
+        losses, change=lambda *_: {}, rungs=STEPS, costs=None, seeds=(0, 1, 2), noise=0.002, attempt=None, **fields
+    ):
         generator = random.Random(0)
 
         def run(pe, rung, seed):
@@ -56,6 +60,9 @@ def ladder(outputs, comparisons):
             }
             for labels, steps in (({"model.pe": pe, "train.max_steps": steps}, steps) for pe, steps in scores)
         ]
+        if attempt:
+            rows[-1]["attempt"] = asdict(attempt)
+            record["attempts"] = [asdict(attempt)]
         write_json(path, record | {"rows": rows, "ladder": {"key": "train.max_steps", "is_swept": True}})
         return comparisons()[0]
 
@@ -100,6 +107,78 @@ def test_a_reversal_and_a_fading_gain(ladder):
     assert [column(found, "trend", pe)[-1] for pe in ("rope", "alibi")] == ["reverses", "fades"]
     assert f"with {1 / column(found, 'speedup')[-1]:.2f} times more compute" in answer(found)
     assert "it is better at 200 steps, and worse at 3,200 steps." in answer(found)
+
+
+def test_the_trend_is_tested_against_the_rung_that_it_names(ladder):
+    found = ladder(STEADY | {"rope": curve(1, 1.8, 1.1)}, noise=0.001)
+    assert column(found, "verdict") == ["unclear", "better", "better"]
+    assert "The gain fades from 800 to 3,200 steps" in answer(found)
+
+
+def test_an_interval_that_contains_one_gives_no_direction(ladder):
+    found = ladder(STEADY | {"rope": curve(1, 1, 1)})
+    assert column(found, "speedup_low")[-1] < 1 < column(found, "speedup_high")[-1]
+    assert "with no clear difference in compute" in answer(found) and "times more time" in answer(found)
+
+
+FRESH = range(10_000, 10_010)
+LATER = Attempt(20, "model.pe=rope", "g", "c0de0001", "", (), "", "x", "model.pe=sin", "b", "c", FRESH[0], "2026")
+
+
+@pytest.fixture
+def later_attempt(ladder):
+    """`fresh` has the true speed-up of each fresh seed."""
+
+    def later_attempt(first, fresh, noise=0.002):
+        def change(pe, steps, seed):
+            if seed not in FRESH:
+                return {}
+            if steps != 3200 or seed - FRESH[0] >= len(fresh):
+                return None
+            return {"score": math.exp(loss(steps, fresh[seed - FRESH[0]] if pe == "rope" else 1))}
+
+        losses = STEADY | {"rope": curve(*first)}
+        return ladder(losses, change, seeds=(0, 1, 2, *FRESH), noise=noise, attempt=LATER, auto={"max_seeds": 10})
+
+    return later_attempt
+
+
+@pytest.mark.parametrize(("fresh", "trend"), [(1.15, "fades"), (1.5, "holds")])
+def test_a_confirmed_speedup_comes_from_the_fresh_seeds(later_attempt, fresh, trend):
+    found = later_attempt([1.6] * 3, [fresh * 0.995, fresh, fresh * 1.005])
+    top = csv_rows(found)[-1]
+    assert (top["confirmed"], top["trend"]) == (True, trend)
+    # The baseline's last loss lies between the row's last two, whose costs are 4 times apart.
+    assert top["speedup"] == pytest.approx(4 ** (math.log(fresh) / math.log(4 * fresh / 1.6)), rel=0.03)
+    assert "the 3 fresh seeds of the top rung" in answer(found)
+    assert column(found, "attempt") == [20] * 3 and column(found, "attempt", "sin") == [None] * 3
+
+
+def test_all_fresh_seeds_count_and_none_counts_twice(later_attempt):
+    """The first round of fresh seeds is too noisy to confirm the win."""
+    found = later_attempt([1.6] * 3, [1.4, 1.5, 1.7, 1.75, 1.65], noise=0.0005)
+    top = found.rows[-1]
+    assert len(top.judgement.differences) == 5
+    expected = [math.sqrt(1.4 * 1.75), math.sqrt(1.5 * 1.65), 1.7]
+    assert [math.exp(effect) for effect in top.speedup.effects] == pytest.approx(expected, rel=0.03)
+
+
+def test_a_failed_confirmation_opens_the_answer(later_attempt):
+    found = later_attempt([1.6] * 3, [0.999, 1, 1.001])
+    assert (column(found, "confirmed")[-1], column(found, "trend")[-1]) == (False, "unclear")
+    assert answer(found).startswith("pe=rope won on its first seeds at 3,200 steps, but fresh seeds did not confirm")
+    assert "less compute" not in answer(found) and column(found, "speedup")[-1] is None
+    assert "复核" in findings(found)[0].say(words_in("zh"))
+
+
+def test_lower_rungs_give_no_headline_while_a_win_waits_for_fresh_seeds(later_attempt):
+    assert answer(later_attempt([1.6] * 3, [])).startswith("No speed-up is claimed for pe=rope. This is attempt 20")
+
+
+def test_a_gain_does_not_hold_without_a_win_on_the_top_rung(later_attempt):
+    found = later_attempt([1.09, 1.06, 1.052], [], noise=0.00005)
+    assert column(found, "verdict") == ["better", "equivalent", "equivalent"]
+    assert column(found, "trend")[-1] == "unclear"
 
 
 def test_each_rung_is_judged_like_a_sweep_of_its_own(ladder, outputs, comparisons):
@@ -191,7 +270,8 @@ def test_a_row_with_another_vocabulary_is_measured_per_byte_or_not_at_all(ladder
 
 def test_a_ladder_that_was_stopped_shows_its_lower_rungs_and_no_trend(ladder):
     found = ladder(STEADY, where("both", 3200, None, seeds=[1, 2]))
-    assert column(found, "speedup")[2] is None and column(found, "speedup_low")[1] > 1.4
+    assert column(found, "speedup")[1:] == [pytest.approx(1.6, rel=0.02), None]
+    assert column(found, "speedup_low") == [None] * 3  # two rungs do not show the error of the interpolation
     assert column(found, "trend")[-1] == "unclear" and "the trend is not known yet" in answer(found)
 
 

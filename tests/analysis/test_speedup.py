@@ -1,17 +1,13 @@
 """The speed-up and the trend, against curves whose answer is known."""
 
 import math
-from dataclasses import replace
 
 import pytest
 from scipy.stats import ttest_1samp
 
-from attnlab.runs.stored_run import parse_run
-from attnlab.verdicts.ladder import Rung, climb
 from attnlab.verdicts.speedup import Curve, SpeedUp, speedups
 from attnlab.verdicts.trend import trend
 from simulate_ladders import simulate
-from tiny import record
 
 COSTS = (1, 4, 16)
 
@@ -50,7 +46,8 @@ LARGE, SMALL, NOISY = speedup(2, 2.02, 1.99), speedup(1.1, 1.11, 1.09), speedup(
     ("verdicts", "bottom", "top", "expected"),
     [
         ("better better better", LARGE, speedup(1.5, 1.52, 1.49), "holds"),
-        ("better better equivalent", SMALL, SMALL, "holds"),
+        ("better better equivalent", SMALL, SMALL, "unclear"),
+        ("better better unclear", LARGE, LARGE, "unclear"),
         ("worse worse worse", speedup(0.5, 0.51, 0.49), speedup(0.6, 0.61, 0.6), "holds"),
         ("better better better", LARGE, SMALL, "fades"),
         ("worse worse unclear", speedup(0.5, 0.51, 0.49), speedup(0.95, 0.96, 0.97), "fades"),
@@ -66,23 +63,7 @@ LARGE, SMALL, NOISY = speedup(2, 2.02, 1.99), speedup(1.1, 1.11, 1.09), speedup(
     ],
 )
 def test_trends(verdicts, bottom, top, expected):
-    assert trend(verdicts.split(), bottom, top) == expected
-
-
-def test_a_win_that_fresh_seeds_did_not_confirm_does_not_hold(outputs):
-    def runs(pe, steps):
-        loss = 6 - 0.3 * math.log(steps * (2 if pe == "rope" else 1))
-        settings = {"task": "lm", "model.pe": pe, "train.max_steps": steps}
-        scores = [math.exp(loss + seed * len(pe) / 1000) for seed in range(3)]
-        folders = [
-            outputs.run(score, seed, settings, edits={"train_flops": steps}) for seed, score in enumerate(scores)
-        ]
-        return [parse_run(record(folder), folder) for folder in folders]
-
-    *lower, top = [Rung(runs("rope", steps), runs("sin", steps), "better") for steps in (100, 400, 1600)]
-    assert climb([*lower, top], "perplexity", in_rounds=True).trend == "holds"
-    found = climb([*lower, replace(top, verdict="unclear", is_unconfirmed=True)], "perplexity", in_rounds=True)
-    assert (found.trend, list(found.speedups)) == ("unclear", [0, 1])
+    assert trend(verdicts.split(), [bottom, None, top]) == expected
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from attnlab.job.execute import execute
 from attnlab.job.plan import Planner
 from attnlab.launch.sweep import run_sweep
 from attnlab.runs.composer import Composer
+from attnlab.sweeps.matching import match as real_match
 from fake_runs import write_json
 from launch.test_adaptive import Launcher
 from tiny import SMALL_DATA, TINY, record, trainer
@@ -198,6 +199,20 @@ def test_matching_leaves_the_width_of_each_rung_alone():
     assert [(row.runs[0].config["model.d_model"], row.match.key) for row in matched] == [
         (width, "model.d_ff") for width in (16, 32, 48)
     ]
+
+
+def test_a_row_whose_top_rung_cannot_be_matched_is_left_out_on_all_rungs(monkeypatch):
+    def match(kind, job, *others):
+        found = real_match(kind, job, *others)
+        is_refused = job.config.model.pe == "rope" and job.config.train.max_steps == 1600
+        return replace(found, size=2 * found.target) if is_refused else found
+
+    monkeypatch.setattr("attnlab.sweeps.rows.match", match)
+    with pytest.raises(UserError, match="No width brings"):
+        sweep(PE, STEPS, LADDER, "seed=0", "sweep.match=parameters")
+    with pytest.raises(UserError, match="rows not matched"):
+        sweep("model.pe=sin,rope,none", STEPS, LADDER, "seed=0", "sweep.match=parameters")
+    assert [row.labels["model.pe"] for row in ladder().rows] == ["sin", "none"] * 3
 
 
 LM = ["data=pydoc", "data.max_length=16", "train.batch_size=4", "model.d_ff=32"]

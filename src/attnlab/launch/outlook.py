@@ -14,6 +14,7 @@ from attnlab.sweeps.state import SweepState
 from attnlab.verdicts.ladder import Rung, climb
 from attnlab.verdicts.rounds import round_ends
 from attnlab.verdicts.tuning import MOST_REPEATS, MOST_VALUES, TUNING_SEEDS
+from attnlab.verdicts.verdict import Verdict
 
 FEWEST_VALUES = 3  # a best one, and a worse one on each side
 SEEDS_A_ROUND = 2.5  # on average, up to ten seeds
@@ -129,9 +130,9 @@ def _speedups(state: SweepState, seeds: dict[PlannedRow, list[Path]]) -> dict[Pl
         return list(filter(None, map(state.ended.get, seeds[row]))) if row else []
 
     def rung(row: PlannedRow) -> Rung:
-        verdict = state.needs.verdicts.get(row)
+        verdict = state.needs.verdicts.get(row, Verdict("unclear"))
         is_complete = len(runs(row)) == len(seeds[row]) and len(runs(baselines[row])) >= len(seeds[row])
-        return Rung(runs(row), runs(baselines[row]), verdict.word if verdict else "unclear", is_complete)
+        return Rung(runs(row), runs(baselines[row]), verdict, is_complete)
 
     found: dict[PlannedRow, str] = {}
     for top in plan.rows:

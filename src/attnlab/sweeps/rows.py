@@ -139,6 +139,8 @@ def _matched(grid: Grid, rows: RowJobs, compared: dict[str, Any], composer: Comp
     unit = "parameters" if kind == "parameters" else "FLOPs per target"
     matched = {}
     refusals = []
+    topless = []
+    any_rung = {grid.options.ladder: None} if grid.options.ladder else {}
     for row, job in rows.items():
         baseline = baseline_of(row, list(rows), compared) or row
         found = match(kind, job, rows[baseline], partial(compose_row, composer, grid, row), grid.swept)
@@ -146,6 +148,8 @@ def _matched(grid: Grid, rows: RowJobs, compared: dict[str, Any], composer: Comp
         sizes = f"{found.size:,} {unit} against {found.target:,}"
         if not found.is_close:
             refusals.append(f"No width brings {name} within 2% of the baseline's size: it has {sizes}.")
+            if row.rung == 0:
+                topless.append(row.labels | any_rung)
             continue
         values = row.values
         if found.key:
@@ -153,11 +157,15 @@ def _matched(grid: Grid, rows: RowJobs, compared: dict[str, Any], composer: Comp
             values = values | {found.key: found.value}
         matched[replace(row, values=values, match=found)] = job
 
+    # Only a ladder's top rung counts as an attempt and is confirmed, so the lower rungs must not stay without it.
+    matched = {row: job for row, job in matched.items() if row.labels | any_rung not in topless}
     remedy = "Use fewer heads or a wider model, or leave out sweep.match."
     if not _has_a_pair(matched, compared):
         raise UserError(" ".join([*refusals, remedy]))
     for refusal in refusals:
         log.warning(f"{refusal} So this row is left out. {remedy}")
+    if topless and grid.options.ladder:
+        log.warning("A row that is left out on the top rung is left out on the lower rungs too.")
     return matched
 
 

@@ -45,7 +45,8 @@ class SpeedUp:
 
     effects: tuple[float, ...]  # the logarithm of each seed's speed-up
     bound: Bound = ""
-    doubt: float = 0.0  # how far the interpolation may be off. All seeds share that error, so their spread misses it
+    # How far the interpolation may be off, if that is known. All seeds share that error, so their spread misses it.
+    doubt: float | None = 0.0
     confidence: float = CONFIDENCE
 
     @property
@@ -61,9 +62,9 @@ class SpeedUp:
         return None if self.bound == "more than" else self._limit(1)
 
     def _limit(self, end: int) -> float | None:
-        """An end of the 95% interval. With too few seeds for an interval, a bound is given as it was measured."""
+        """An end of the 95% interval. Where there is no interval, a bound is given as it was measured."""
         test = Paired(self.effects)
-        if test.n >= ENOUGH_SEEDS and test.varies:
+        if test.n >= ENOUGH_SEEDS and test.varies and self.doubt is not None:
             low, high = test.interval(self.confidence)
             return math.exp((low - self.doubt, high + self.doubt)[end])
         return math.exp(test.mean) if self.bound else None
@@ -79,7 +80,8 @@ def speedups(ours: Mapping[int, Curve], theirs: Mapping[int, Curve], in_rounds: 
         effects = [baseline.log_cost(loss) - row.log_cost(loss) for row, baseline, loss in readings]
         straight = [baseline.straight_log_cost(loss) - row.straight_log_cost(loss) for row, baseline, loss in readings]
         # On power laws like those of real runs, the cubic is off by less than half its distance from straight lines.
-        doubt = abs(fmean(effects) - fmean(straight)) / 2
+        # Through two rungs, it is itself a straight line.
+        doubt = abs(fmean(effects) - fmean(straight)) / 2 if rungs > 2 else None
         bounds = {_bound(*reading) for reading in readings} - {""}
         if len(bounds) > 1:
             found.append(None)

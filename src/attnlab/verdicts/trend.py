@@ -13,18 +13,21 @@ DIFFERS = ("better", "worse")
 LEVEL = 0.05
 
 
-def trend(verdicts: Sequence[str], bottom: SpeedUp | None, top: SpeedUp | None) -> Trend:
-    """`verdicts` are those of the rungs, the lowest first."""
+def trend(verdicts: Sequence[str], speedups: Sequence[SpeedUp | None]) -> Trend:
+    """Both are those of the rungs, the lowest first. The top is tested against the lowest rung that differs."""
     *lower, last = verdicts
     if "better" in verdicts and "worse" in verdicts:
         return "reverses"
-    direction = next((word for word in lower if word in DIFFERS), None)
-    if direction is None:
+    first = next((number for number, word in enumerate(lower) if word in DIFFERS), None)
+    if first is None:
         were_tested = bool(lower) and all(word in ("equivalent", "unclear") for word in lower)
         return "appears" if last in DIFFERS and were_tested else "unclear"
+    bottom, top = speedups[first], speedups[-1]
     if bottom is None or top is None or len(top.effects) < ENOUGH_SEEDS:
         return "unclear"
-    return _what_remains(bottom, top, is_gain=direction == "better")
+    found = _what_remains(bottom, top, is_gain=lower[first] == "better")
+    # Only the top rung's verdict allows for the number of rows and attempts, so `holds` must not say more than it does.
+    return "unclear" if found == "holds" and last != lower[first] else found
 
 
 def _what_remains(bottom: SpeedUp, top: SpeedUp, is_gain: bool) -> Trend:

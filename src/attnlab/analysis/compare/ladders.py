@@ -39,16 +39,16 @@ def with_speedups(comparison: ComparedRows, baselines: dict[Row, Row | None], ju
                 judged[row],
                 speedup=found.speedups.get(number),
                 time_speedup=found.time_speedups.get(number),
-                climb=found if row is line[-1] else None,
+                climb=found if row is line[-1] and row.rung == 0 else None,
             )
     return [rows[row] for row in comparison.rows]
 
 
 def _rung(row: Row, baseline: Row | None, judged: Row) -> Rung:
     if baseline is None:
-        return Rung(row.runs, [], judged.verdict)
+        return Rung(row.runs, [], judged.judgement)
     if judged.judgement.seeds:  # seed=auto
         is_complete = judged.judgement.progress in ("done", "open")
     else:
         is_complete = all(side.runs and set(side.counts) <= set(DONE) for side in (row, baseline))
-    return Rung(row.runs, baseline.runs, judged.verdict, is_complete, judged.judgement.is_confirmed is False)
+    return Rung(row.runs, baseline.runs, judged.judgement, is_complete)

@@ -85,7 +85,17 @@ def _span(comparison: ComparedRows, bottom: Row, top: Row) -> Message:
 def _speed(comparison: ComparedRows, line: list[Row], climb: Climb) -> Iterator[Message]:
     measured = [row for row in line if row.speedup]
     row = (measured or line)[-1]
+    top = line[-1]
     values: dict[str, object] = {"variant": line_name(comparison, row)}
+    if top.attempt and top.attempt.fresh_seeds(comparison.max_seeds or 0):
+        # The lower rungs are never confirmed, so they must not stand in for the top one.
+        values |= {"attempt": top.attempt.number, "rung": _rung(comparison, top)}
+        if top.judgement.is_confirmed is False and top.judgement.progress in ("done", "open"):
+            yield Message("ladder.not confirmed", values)
+            return
+        if row is not top:
+            yield Message("ladder.only the top", values)
+            return
     if not row.speedup or not row.baseline:
         yield Message(f"ladder.{_obstacle(line, climb)}", values)
         return
@@ -109,8 +119,10 @@ def _obstacle(line: list[Row], climb: Climb) -> str:
 
 
 def _factor(speedup: SpeedUp, resource: str) -> Message:
-    """A speed-up of 0.8 is said as "1.25 times more"."""
+    """A speed-up of 0.8 is said as "1.25 times more". One whose interval contains 1 has no direction."""
     limits = [limit for limit in (speedup.low, speedup.high) if limit]
+    if len(limits) == 2 and limits[0] <= 1 <= limits[1]:
+        return Message(f"ladder.unclear {resource}", {"low": show_factor(limits[0]), "high": show_factor(limits[1])})
     value = speedup.value or fmean(limits)
     is_less = value >= 1
     if not is_less:
@@ -151,10 +163,11 @@ def _left_out(comparison: ComparedRows, line: list[Row], climb: Climb) -> Iterat
         has_diverged = any(side and side.counts["diverged"] for side in (row, row.baseline))
         if has_diverged:
             yield Message("ladder.left out diverged", {"rung": _rung(comparison, row)})
-        elif climb.is_complete and row.judgement.is_confirmed is False:
-            yield Message("ladder.left out unconfirmed", {"rung": _rung(comparison, row)})
-        elif climb.is_complete and row.verdict:
+        elif climb.is_complete and row.verdict and row.judgement.is_confirmed is not False:
             why = Message(f"verdict.{row.verdict}")
             yield Message("ladder.left out", {"rung": _rung(comparison, row), "verdict": why})
-    if climb.speedups and any(line[number].n != len(climb.seeds) for number in climb.counted):
+    top = line[-1]
+    if top.speedup and top.judgement.is_confirmed:
+        yield Message("ladder.fresh seeds", {"fresh": len(top.judgement.differences), "n": len(climb.seeds)})
+    elif climb.speedups and any(line[number].n != len(climb.seeds) for number in climb.counted):
         yield Message("ladder.seeds", {"n": len(climb.seeds)})

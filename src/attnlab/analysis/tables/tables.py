@@ -11,6 +11,7 @@ from typing import Any
 from attnlab.analysis.compare import ladders
 from attnlab.analysis.compare.comparison import TIMES, TO_EQUAL_LOSS, ComparedRows, Row
 from attnlab.analysis.compare.history import idea_name
+from attnlab.analysis.compare.ladders import lines as ladder_lines
 from attnlab.analysis.compare.lengths import AT_LENGTH, by_length, length_metric, training_length
 from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.tables.findings import confirmation, unscored, verdict
@@ -233,6 +234,7 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
     scores = [name for split in HELD_OUT for name in _figures(comparison, f"{split}_")]
     scores = list(dict.fromkeys([*(f"{split}_{comparison.metric}" for split in HELD_OUT), *scores]))
     means = [*_figures(comparison, "best_"), *_figures(comparison, "final_"), *_costs(comparison)]
+    tops = {row: rungs[-1] for rungs in ladder_lines(comparison) for row in rungs}
     lines = []
     for row in comparison.rows:
         line: dict[str, Any] = {
@@ -255,7 +257,8 @@ def csv_rows(comparison: ComparedRows) -> list[dict[str, Any]]:
             "unfinished": row.counts.total() - row.n - row.counts["diverged"] - row.counts["failed"],
         }
         if comparison.kind == "sweep" and comparison.sweep and comparison.sweep.keeps_attempts:
-            line["attempt"] = row.attempt.number if row.attempt else None
+            attempt = tops.get(row, row).attempt
+            line["attempt"] = attempt.number if attempt else None
             line["confirmed"] = row.judgement.is_confirmed
         if comparison.ladder:
             line |= _ladder_columns(row)
