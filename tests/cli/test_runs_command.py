@@ -67,6 +67,14 @@ def test_list_gives_state_score_and_size(fake, capsys):
     assert "bleu 34.00" in printed and "99.00" not in printed
 
 
+def test_list_says_what_each_run_is(fake, capsys):
+    fake.run(seed=7, edits={"config.tag": "v2"})
+    answer("list")
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    endings = [line.partition(" kB ")[2] for line in lines if line.startswith("run-")]
+    assert [endings.count(text) for text in ("one pe=rel", "two pe=none", "one +1 pe=sin", "tag v2")] == [3, 3, 3, 1]
+
+
 def test_removing_a_run_names_its_sweeps_and_can_be_undone(fake, messages):
     before = files("outputs")
     shared = min(set(ids("one")) & set(ids("two")))

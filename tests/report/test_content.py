@@ -15,6 +15,7 @@ from attnlab.cli import run
 from attnlab.report.experiments import CONCLUDED
 from attnlab.report.wording import TEMPLATES, words_in
 from attnlab.runs.composer import Composer
+from attnlab.runs.parameters import by_module
 from attnlab.verdicts.verdict import Word
 from tiny import ROOT
 
@@ -199,6 +200,16 @@ def test_parameters_by_module_come_from_the_record_or_else_from_the_weights(repo
     total = json.loads(next(released.glob("runs/*/run.json")).read_bytes())["parameters"]
     table = report("--runs", str(released))["generated/architecture.tex"]
     assert f"Total & {total:,} &" in table and "encoder feed-forward &" in table
+
+
+def test_the_parameters_of_the_users_own_modules_have_their_names(report, outputs):
+    names = ("wte.weight", "h.0.attn.c_attn.weight", "h.1.attn.c_proj.bias", "h.0.mlp.0.weight", "h.0.ln_1.weight")
+    sizes = [(f"network.transformer.{name}", 200) for name in names]
+    assert by_module(sizes) == {"wte": 200, "h.attn": 400, "h.mlp": 200, "h.ln_1": 200}
+    assert by_module([("decoder.layers.skips", 2)]) == {"decoder.skips": 2}
+    outputs.run(edits={"parameters": 1000, "modules": by_module(sizes), "config.model.architecture": "nano"})
+    table = report()["generated/architecture.tex"]
+    assert r"h.attn & 400 & 40.0\%" in table and "summed over layers (nano)" in table
 
 
 def test_samples_stand_beside_their_references(report, outputs):

@@ -10,7 +10,7 @@ from attnlab.analysis.compare.short_names import MOST_KEYS, unusual_labels, usua
 from attnlab.errors import UserError
 from attnlab.runs.attempts import attempts_beside
 from attnlab.runs.records import RUN, read_record
-from attnlab.runs.stored_run import Labels, StoredRun, parse_run
+from attnlab.runs.stored_run import Labels, StoredRun, mark_switches_off, parse_run
 from attnlab.runs.versions import name_versions
 
 
@@ -21,6 +21,7 @@ def run_labels(folders: list[Path]) -> dict[Path, str]:
     for folder in folders:
         with suppress(UserError, AttributeError, KeyError, TypeError, ValueError):  # loading it will say what is wrong
             runs.append(parse_run(read_record(folder / RUN), folder))
+    mark_switches_off(runs)
     name_versions(runs, attempts_beside(folders))
     for family in grouped(runs, lambda run: (run.config["task"], run.corpus)):
         for run, differences in zip(family, _differences(family), strict=True):

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from attnlab.analysis.compare.comparison import describe
 from attnlab.cli.options import Parser, add_json_flag, add_output_dir_flag
 from attnlab.errors import UserError, counted, suggest
 from attnlab.messages import ANSWER, invocation, score_text
@@ -86,7 +87,7 @@ def _list(inventory: Inventory) -> None:
     ANSWER.update(runs=list(runs.values()), sweeps=sweeps)
     ANSWER["replaced"] = [{"name": name, "bytes": size} for name, size in replaced.items()]
 
-    _print_table(["run", "state", "test score", "size", "started (UTC)", "note"], list(map(_run_line, runs.values())))
+    _print_table(["run", "state", "test score", "size", "sweep", "what"], list(map(_run_line, runs.values())))
     _print_table(["sweep", "state", "test scores", "size", "runs"], list(map(_sweep_line, sweeps)))
     _print_table([f"in {REPLACED}/", "size"], [[name, _size_text(size)] for name, size in replaced.items()])
     total = _size_text(sum(sizes.values()))
@@ -103,6 +104,8 @@ def _run_facts(run: RunEntry) -> dict[str, Any]:
         "bytes": size_of(run.folder),
         "started": run.started or None,
         "sweeps": [sweep.name for sweep in run.sweeps],
+        "labels": run.sweeps[0].labels.get(run.id, {}) if run.sweeps else {},
+        "tag": run.tag,
         "tuning": run.is_only_for_tuning,
         "sees_future": run.sees_future,
     }
@@ -125,9 +128,18 @@ def _sweep_facts(sweep: SweepEntry, sizes: dict[str, int]) -> dict[str, Any]:
 
 def _run_line(run: dict[str, Any]) -> list[str]:
     score = "" if run["score"] is None else f"{run['metric']} {score_text(run['score'])}"
-    notes = {f"named {run['name']}": run["name"], "tuning": run["tuning"], "sees the future": run["sees_future"]}
+    notes = {
+        describe(run["labels"]): run["labels"],
+        f"tag {run['tag']}": run["tag"],
+        f"named {run['name']}": run["name"],
+        "tuning": run["tuning"],
+        "sees the future": run["sees_future"],
+    }
     note = ", ".join(text for text, applies in notes.items() if applies)
-    return [run["id"], run["state"], score, _size_text(run["bytes"]), _time_text(run["started"] or ""), note]
+    sweep = run["sweeps"][0] if run["sweeps"] else ""
+    if run["sweeps"][1:]:
+        sweep += f" +{len(run['sweeps']) - 1}"
+    return [run["id"], run["state"], score, _size_text(run["bytes"]), sweep, note]
 
 
 def _sweep_line(sweep: dict[str, Any]) -> list[str]:
@@ -164,6 +176,7 @@ def _show_run(run: RunEntry, record: dict[str, Any]) -> None:
         for split, scores in record["metrics"].items():
             lines[split.title()] = "  ".join(f"{name} {score_text(value)}" for name, value in scores.items())
     lines |= {
+        "Started": run.started and f"{_time_text(run.started)} UTC",
         "Sweeps": ", ".join(facts["sweeps"]),
         "Parent of": ", ".join(child.id for child in run.children),
         "Weights": record.get("cleaned") and "deleted by `clean`",

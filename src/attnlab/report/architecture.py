@@ -72,9 +72,11 @@ class Architecture:
 
     @property
     def parameters(self) -> Table | None:
-        """A format 1 record may lack the modules, but the weights have them. The sum must be the recorded one."""
+        """From the weights, as a format 1 record may have no modules or coarse ones. The sum must be right."""
         total = self.run.figures.get("parameters")
-        modules = self.run.record.get("modules") or by_module(stored_sizes(self.run.folder / WEIGHTS))
+        modules = by_module(stored_sizes(self.run.folder / WEIGHTS))
+        if sum(modules.values()) != total:
+            modules = self.run.record.get("modules") or {}
         if not total or sum(modules.values()) != total:
             return None
         ordered = sorted(modules, key=lambda name: (_stack_order(name), name.endswith("norm")))
@@ -84,7 +86,9 @@ class Architecture:
             Column(self.words["parameters"], [show_number(count, "parameters") for count in counts], True),
             Column(self.words["share"], [show_share(count / total) for count in counts], True),
         ]
-        return Table("modules", self.words["table.modules"], columns)
+        name = self.run.config["model.architecture"]
+        caption = self.words["table.modules"].format(model=self.words.get(f"model.architecture={name}", name))
+        return Table("modules", caption, columns)
 
     @property
     def not_drawn(self) -> list[str]:
@@ -108,6 +112,8 @@ class Architecture:
         return tower
 
     def _module_name(self, name: str) -> str:
+        if f"module.{name.partition('.')[0]}" not in self.words:  # as the user's code spells it
+            return name
         stack, *inside = (self.words.get(f"module.{part}", part) for part in name.split("."))
         return self.words["module.within"].format(stack=stack, module=inside[0]) if inside else stack
 

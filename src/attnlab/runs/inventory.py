@@ -14,7 +14,7 @@ from attnlab.runs.folder import DONE, REPLACED, STAMPED, is_training
 from attnlab.runs.names import is_start_of_hash, name_of_run
 from attnlab.runs.origin import find_run
 from attnlab.runs.records import RUN, SWEEP, WEIGHTS, Record, read_record
-from attnlab.runs.stored_run import STATUSES, number
+from attnlab.runs.stored_run import STATUSES, Labels, number
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 
 UNREADABLE = (UserError, AttributeError, KeyError, TypeError, ValueError)
@@ -26,6 +26,7 @@ class RunEntry:
     state: str = "unreadable"
     name: str | None = None
     started: str = ""
+    tag: str | None = None
     metric: str | None = None
     score: float | None = None  # on the test split
     sees_future: bool = False
@@ -61,6 +62,20 @@ class SweepEntry:
     @cached_property
     def ids(self) -> set[str]:
         return self.judged.union(self.stored.tuning_runs if self.stored else [])
+
+    @cached_property
+    def labels(self) -> dict[str, Labels]:
+        """Those of each run's row, by id. A tuning run also has the value that it tried."""
+        if self.stored is None:
+            return {}
+        labels = {}
+        for rows in (*self.stored.earlier_rows, self.stored.rows):
+            for row in rows:
+                if row.trials:
+                    repeats = [(value, id) for (value, _), id in row.trials.repeats.items()]
+                    for value, id in (*row.trials.runs.items(), *repeats):
+                        labels[id] = row.labels | {str(self.stored.tune): value}
+        return labels | {cell.run: cell.labels for cell in self.stored.cells}
 
     @cached_property
     def current(self) -> set[str]:
@@ -175,6 +190,7 @@ def _parsed(folder: Path, record: Record) -> RunEntry:
         folder,
         record["status"],
         started=str(record["started"]),
+        tag=record["config"].get("tag"),
         metric=metric,
         score=number(record["metrics"]["test"][metric]) if has_score else None,
         sees_future=sees_future,

@@ -13,15 +13,27 @@ def by_module(sizes: Iterable[tuple[str, int]]) -> dict[str, int]:
     """Summed over layers: `encoder.layers.1.self_attention.sublayer.key.bias` counts for `encoder.self_attention`."""
     counts: Counter[str] = Counter()
     for name, size in sizes:
-        stack, *inside = (part for part in name.split(".") if not part.isdigit())
-        if stack == "network" and inside[1:]:  # a user's whole model
-            stack, inside = inside[0], inside[-1:]
-        if inside[:2] == ["layers", "layers"]:  # a user's stack holds them
-            inside = inside[1:]
-        if inside[:1] == ["layers"]:
-            inside = inside[2:] if inside[2:3] == ["norm"] else inside[1:]
-        counts[f"{stack}.{inside[0]}" if inside[1:] else stack] += size
+        first, *rest = name.split(".")
+        counts[_in_whole_model(rest) if first == "network" and rest else _in_stack(first, rest)] += size
     return dict(counts)
+
+
+def _in_stack(stack: str, path: list[str]) -> str:
+    inside = [part for part in path if not part.isdigit()]
+    if inside[:2] == ["layers", "layers"]:  # a user's stack holds them
+        inside = inside[1:]
+    if inside[:1] == ["layers"] and inside[1:]:  # a stack's or a block's own parameter keeps its name
+        return f"{stack}.{'norm' if inside[2:3] == ['norm'] else inside[1]}"
+    return f"{stack}.{inside[0]}" if inside[1:] else stack
+
+
+def _in_whole_model(path: list[str]) -> str:
+    """`transformer.h.0.attn.c_proj.bias` counts for `h.attn`, and `transformer.wte.weight` for `wte`."""
+    if path[1:] and path[-1] in ("weight", "bias"):
+        path = path[:-1]
+    numbers = [at for at, part in enumerate(path) if part.isdigit()]
+    start = max(numbers[0] - 1, 0) if numbers else -1
+    return ".".join([part for part in path[start:] if not part.isdigit()][:2]) or "network"
 
 
 def stored_sizes(weights: Path) -> list[tuple[str, int]]:

@@ -49,6 +49,7 @@ class StoredRun:
     directions: dict[str, str] = field(default_factory=dict)  # by metric: `higher` or `lower` is better
     check: dict[str, list[str]] = field(default_factory=dict)  # the self-check's messages, by kind
     parents: dict[str, "StoredRun"] = field(default_factory=dict)  # by the key that names each, if it was found
+    switches_off: frozenset[str] = frozenset()  # those that other runs have on, and whose plugin it lacks
 
     @property
     def revision(self) -> str:
@@ -93,7 +94,7 @@ class StoredRun:
         """A setting as tables show it."""
         if key in FILE_KEYS and key in self.settings:  # one name can stand for other content
             return f"{PureWindowsPath(str(self.config.get(key))).name}@{str(self.settings[key])[:6]}"
-        return self.settings.get(key, self.config.get(key))
+        return False if key in self.switches_off else self.settings.get(key, self.config.get(key))
 
     def uses(self, key: str) -> bool:
         """False for a key that went back to its default because the run has no use for it, like heads in an LSTM."""
@@ -182,6 +183,13 @@ def parse_run(record: Record, folder: Path) -> StoredRun:
         directions=dict(record.get("directions") or {}),
         check={kind: [str(text) for text in said] for kind, said in (record.get("check") or {}).items()},
     )
+
+
+def mark_switches_off(runs: list[StoredRun]) -> None:
+    """A record has the key of a user's switch only if the switch is on."""
+    on = {key for run in runs for key, value in run.settings.items() if value is True and key.startswith("model.")}
+    for run in runs:
+        run.switches_off = frozenset(on - run.config.keys())
 
 
 def number(value: Any) -> float | None:

@@ -229,6 +229,8 @@ def describe(labels: Labels) -> str:
     tails = Counter(key.rpartition(".")[2] for key in labels)
     parts = []
     for key, value in labels.items():
+        if (key, value) == ("plugin code", ""):
+            continue
         tail = key.rpartition(".")[2]
         short = tail if tails[tail] == 1 and tail != "name" else key
         parts.append(show(value) if key in ("variant", "ablation") else f"{short}={show(value)}")

@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from attnlab.analysis.compare.comparison import ComparedRows, Row
+from attnlab import registry
+from attnlab.analysis.compare.comparison import UNUSED, ComparedRows, Row
 from attnlab.analysis.compare.short_names import short_names, usual_labels
 from attnlab.errors import UserError, suggest
 from attnlab.runs.names import RESERVED
+from attnlab.runs.stored_run import RULES, Labels
 
 
 def with_folder_names(comparisons: list[ComparedRows]) -> Iterator[ComparedRows]:
@@ -48,10 +50,27 @@ def with_row_names(comparison: ComparedRows) -> ComparedRows:
     """Of a leaderboard's many columns, a name has only those in which the row is unusual."""
     corpus = next((run.corpus for run in comparison.every_run), "")
     rows = comparison.rows + comparison.discarded
-    usual = usual_labels([row.labels for row in comparison.rows]) if comparison.kind == "leaderboard" else {}
+    usual = usual_labels(list(map(_builtin_labels, comparison.rows))) if comparison.kind == "leaderboard" else {}
     names = short_names([row.labels for row in rows], usual)
     named_rows = {row: replace(row, name=name or corpus) for row, name in zip(rows, names, strict=True)}
     return replace(_with_rows(comparison, named_rows), usual=usual)
+
+
+def _builtin_labels(row: Row) -> Labels:
+    """What is the user's own never counts as usual, so that no name leaves it out."""
+    run = row.runs[0]
+
+    def is_own(key: str) -> bool:
+        if key == "plugin code":
+            return bool(row.labels[key])
+        if not run.plugins or key not in run.settings:
+            return False
+        if key not in registry.KEYS:
+            return key not in RULES  # a switch or an option
+        builtin = {name for name, part in registry.parts(key).items() if part.is_builtin}
+        return not builtin.issuperset(re.split("[+/]", str(run.settings[key])))
+
+    return {key: UNUSED if is_own(key) else value for key, value in row.labels.items()}
 
 
 def with_styles(comparisons: Iterable[ComparedRows]) -> Iterator[ComparedRows]:

@@ -58,7 +58,9 @@ def _families(every: list[list[StoredRun]]) -> dict[tuple[str, frozenset[Any]], 
 
 
 def leaderboards(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
+    lower = _on_lower_rungs(found)
     every = [make_row({}, pool, metric_of(pool)) for pool in pools(found.runs.values())]
+    every = [row for row in every if not row.ids <= lower]
     for rows in grouped(every, lambda row: (row.runs[0].corpus, row.runs[0].config["task"])):
         metric = metric_of([run for row in rows for run in row.runs])
         boards: dict[tuple[Any, ...], list[Row]] = {}
@@ -70,9 +72,36 @@ def leaderboards(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]
         for board in boards.values():
             name = f"leaderboard-{board[0].runs[0].corpus}"
             columns, labelled = with_columns(board, [])
-            table = ComparedRows(name, "leaderboard", columns, list(map(_with_unused, labelled)), metric)
+            labelled = [_with_unused(row, board) for row in labelled]
+            table = ComparedRows(name, "leaderboard", columns, labelled, metric)
             yield replace(table, rows=sorted(table.rows, key=table.standing))
 
 
-def _with_unused(row: Row) -> Row:
-    return replace(row, labels=row.labels | {key: UNUSED for key in row.labels if row.runs[0].ignores(key)})
+def _on_lower_rungs(found: Collection) -> set[str]:
+    """The ids of the runs that sweeps use only below the highest rung that has a finished run."""
+    lower: set[str] = set()
+    others: set[str] = set()
+    finished = {id for id, run in found.runs.items() if run.status == "finished"}
+    for sweep in found.sweeps:
+        key = sweep.ladder.key if sweep.ladder else ""
+        top = max((row.rung for row in sweep.rows if finished.intersection(row.runs)), default=None)
+        below = {row.labels[key] for row in sweep.rows if key and top is not None and row.rung < top}
+        for cell in sweep.cells:
+            if key and cell.labels[key] in below:
+                lower.add(cell.run)
+            else:
+                others.add(cell.run)
+    return lower - others
+
+
+def _with_unused(row: Row, board: list[Row]) -> Row:
+    run = row.runs[0]
+    labels = dict(row.labels)
+    for key, value in row.labels.items():
+        if run.ignores(key) or (value is None and key not in run.config):  # or an option of a part that it lacks
+            labels[key] = UNUSED
+    relatives = [other.runs[0] for other in board]
+    versions = {other.parts for other in relatives if other.plugins == run.plugins or other.group == run.group}
+    if "plugin code" in labels and len(versions) == 1:  # its parts are named, and they were never edited
+        labels["plugin code"] = ""
+    return replace(row, labels=labels)

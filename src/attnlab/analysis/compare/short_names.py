@@ -25,7 +25,8 @@ def short_names(variants: list[Labels], usual: Labels) -> list[str]:
     """What is unusual in each variant. One that is usual in everything has the keys that others change most often."""
     unusual = [unusual_labels(labels, usual) for labels in variants]
     changed = [key for key, _ in Counter(key for labels in unusual for key in labels).most_common()]
-    return [
-        describe(own or {key: labels[key] for key in [key for key in changed if labels[key] != UNUSED][:MOST_KEYS]})
-        for labels, own in zip(variants, unusual, strict=True)
-    ]
+    names = []
+    for labels, own in zip(variants, unusual, strict=True):
+        keys = [key for key in changed if labels[key] not in (UNUSED, "")][:MOST_KEYS]
+        names.append(describe(own) or describe({key: labels[key] for key in keys}))
+    return names

@@ -11,7 +11,7 @@ from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.runs.attempts import Attempt, attempts_beside
 from attnlab.runs.records import RUN, SWEEP, WEIGHTS, read_record
-from attnlab.runs.stored_run import PARENT_KEYS, StoredRun, parse_run
+from attnlab.runs.stored_run import PARENT_KEYS, StoredRun, mark_switches_off, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 from attnlab.runs.versions import name_versions
 
@@ -55,6 +55,7 @@ def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection
         *(own for sweep in found.sweeps for own in sweep.attempts),
     ]
     found.attempts = sorted(dict.fromkeys(attempts), key=lambda attempt: attempt.time)
+    mark_switches_off(list(found.runs.values()))
     name_versions(found.runs.values(), found.attempts)
     _note_reuse(found)
     _link_parents(found.runs.values())

@@ -65,4 +65,6 @@ def _values(run: StoredRun, key: str) -> list[Any]:
     if key == "code":
         return [run.version, run.revision, *run.fingerprints]
     key = GROUPS.get(key, key)
+    if key in run.switches_off:
+        return [False]
     return [run.config[key], run.value(key)] if key in run.config and run.uses(key) else []
