@@ -54,10 +54,6 @@ class OptimizerConfig(Section):
     lr: float | None = setting(
         1e-3, "Peak learning rate. Only `noam` allows null, which means (d_model * warmup)^-0.5", above=0
     )
-    lr_follows_budget: bool = setting(
-        False,
-        "Use a lower rate for wider models and longer runs. `optimizer.lr` is then the peak at width 128 and 800 steps",
-    )
     schedule: str = setting(
         "linear", "How the learning rate changes after the warm-up", choices=Registered("optimizer.schedule")
     )
@@ -79,6 +75,10 @@ class OptimizerConfig(Section):
     )
     eps: float = setting(1e-8, "Small number that Adam adds to avoid division by zero", above=0, when=ADAM)
     momentum: float = setting(0.9, "Momentum of SGD and Muon", at_least=0, below=1, when=MOMENTUM)
+    lr_follows_budget: bool = setting(
+        False,
+        "Use a lower rate for wider models and longer runs. `optimizer.lr` is then the peak at width 128 and 800 steps",
+    )
 
 
 @dataclass(frozen=True)
