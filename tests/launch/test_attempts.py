@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_ind, ttest_rel
 
 import attnlab
 from attnlab.analysis.compare.discover import compare
@@ -97,6 +97,75 @@ def test_a_lucky_win_is_not_confirmed_and_cannot_be_tried_again():
     assert not idea("rel", "sweep.max_seeds=20").trained
     assert not sweep("model.pe=sin,rope,rel", "seed=auto", score=gains(9)).trained
     assert (outcome(), numbers()) == ((2, "equivalent", False), [1, 2])
+
+
+def test_a_table_of_single_runs_does_not_judge_a_pair_again():
+    idea("rope")
+    idea("rel", score=gains(9, fresh=0))
+    sweep("model.pe=none", "seed=0,1,2", "output_dir=single", score=gains(9))
+    found = collect(["outputs", *Path("single/runs").iterdir()])
+    (table,) = [table for table in compare(found, baseline="sin") if table.kind == "singles"]
+    verdicts = {row.labels["model.pe"]: row.verdict for row in table.rows}
+    assert verdicts == {"sin": "baseline", "rope": "", "rel": "", "none": "better"}
+    assert "gives no verdict for" in said(table)
+
+
+def test_leaving_out_rows_of_an_attempt_keeps_holms_adjustment():
+    def score(config):
+        """Alone, `rope` would win in the first round."""
+        gain = (9, 8, 10)[config.seed % 3] if config.model.pe == "rope" else 0
+        return gains(0)(config) + gain
+
+    idea("rope,rel,none", score=score)
+    whole = latest().rows[1].judgement
+    assert not idea("rope", score=score).trained
+    base, rope = latest().rows
+    assert (rope.judgement, rope.n) == (whole, 5)
+    test = ttest_rel(*(row.summary("test_bleu").values for row in (rope, base)))
+    assert rope.judgement.p_adjusted == pytest.approx(3 * test.pvalue)
+    assert "also counts 2 other rows" in said(latest())
+    assert max(latest().sweep.rows, key=lambda row: bool(row.attempt)).runs == [own.id for own in rope.runs]
+
+
+TUNE = "sweep.tune=optimizer.lr"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ([[TUNE, "optimizer.lr=0.001"]], ["optimizer.lr=0.002"]),
+        ([["optimizer.lr=0.001"], [TUNE, "optimizer.lr=0.001"]], ["optimizer.lr=0.002"]),
+        ([[TUNE, "optimizer.lr=0.001"]], [TUNE, "optimizer.lr=0.003"]),
+        ([["train.max_steps=32", "sweep.ladder=train.max_steps"]], ["train.max_steps=8"]),
+        ([["train.max_steps=8"]], ["train.max_steps=32", "sweep.ladder=train.max_steps"]),
+    ],
+)
+def test_a_baseline_is_the_same_at_each_tuned_value_and_on_each_rung(earlier, later):
+    def score(config):
+        return gains(9)(config) - 1000 * abs(config.optimizer.lr - 0.002)
+
+    for arguments in earlier:
+        idea("rope", *arguments, score=score)
+    idea("rel", *later, score=score)
+    assert outcome() == (2, "better", True) and "has had 2 attempts" in said(latest())
+
+
+@pytest.mark.parametrize(("fresh", "expected"), [(9, ("worse", True)), (0, ("equivalent", False))])
+def test_a_new_idea_in_the_baselines_place_is_confirmed_too(fresh, expected):
+    assert seeds_of(sweep("model.pe=rope,sin", "seed=auto", score=gains(9))) == [0, 1, 2]
+    sweep("model.pe=rel,sin", "seed=auto", score=gains(9, fresh))
+    assert outcome()[1:] == expected and "The baseline is a later attempt" in findings(latest())[-1].say()
+    idea("rel", score=gains(9, fresh))
+    assert (numbers(), outcome()[2]) == ([1, 1, 2], expected[1])
+
+
+@pytest.mark.parametrize(("fresh", "expected"), [(9, "worse"), (0, "equivalent")])
+def test_another_baseline_in_the_table_keeps_the_confirmation(fresh, expected):
+    idea("rope")
+    idea("rel", score=gains(9, fresh))
+    (table,) = [table for table in compare(collect(["outputs"]), baseline="rel") if table.name == latest().name]
+    assert table.rows[0].verdict == expected and table.rows[0].difference == pytest.approx(-fresh, abs=0.3)
 
 
 def test_a_loser_pays_nothing_and_a_dry_run_adds_nothing():

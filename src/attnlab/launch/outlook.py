@@ -74,7 +74,7 @@ def _possible_seeds(state: SweepState, undecided: list[PlannedRow]) -> dict[Plan
         last = round_ends(len(plan.auto_seeds))[-1]
         first_stage = () if state.needs.verdicts[row].first_stage else plan.auto_seeds[:last]
         for side in (row, baseline_of(row, list(plan.rows), plan.compared) or row):
-            seeds[side].update(first_stage, plan.fresh_seeds(row)[:last])
+            seeds[side].update(first_stage, plan.fresh_seeds(row)[:last], plan.fresh_seeds_of_loss(row)[:last])
     return {row: len(own) for row, own in seeds.items()}
 
 

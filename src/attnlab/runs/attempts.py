@@ -1,13 +1,13 @@
 """The list of all rows that were judged against each baseline. It lies in the output folder, and only ever grows."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from attnlab.errors import UserError
-from attnlab.files import write_atomically
+from attnlab.files import digest, write_atomically
 from attnlab.runs.records import FORMAT, Record
 
 ATTEMPTS = "attempts.jsonl"
@@ -30,6 +30,10 @@ class Attempt:
     baseline_code: str  # its `fingerprint` and its `parts`
     first_fresh_seed: int  # the seeds from here on are kept for its confirmation
     time: str
+    confirms_loss: bool = False  # the row has met other baselines, so its loss is a later win of this one
+    # A later command can add to these two without being another attempt.
+    baseline_settings: tuple[str, ...] = field(default=(), compare=False)  # as `key=value`, with its data
+    varied: tuple[str, ...] = field(default=(), compare=False)  # the baseline's keys that tuning or a ladder has set
 
     @property
     def version(self) -> tuple[str, str, str]:
@@ -45,6 +49,39 @@ class Attempt:
         if self.number == 1:
             return range(0)
         return range(self.first_fresh_seed, self.first_fresh_seed + count)
+
+    def fresh_seeds_of_loss(self, count: int) -> range:
+        """Empty unless `worse` must be confirmed."""
+        if not self.confirms_loss:
+            return range(0)
+        return range(self.first_fresh_seed, self.first_fresh_seed + count)
+
+    def shares_baseline(self, other: "Attempt") -> bool:
+        """A baseline that was tuned, or put on a ladder, is the same one at every value of those keys."""
+        if self.baseline == other.baseline:
+            return True
+        if not (self.baseline_settings and other.baseline_settings):
+            return False
+        return differing_keys(self.baseline_settings, other.baseline_settings) <= {*self.varied, *other.varied}
+
+    def counts_for(self, other: "Attempt") -> bool:
+        """Swapping a row and its baseline does not restart the count."""
+        return self.shares_baseline(other) or (self.group, self.baseline) == (other.baseline, other.group)
+
+
+def absent_rows(own: Collection[Attempt], listed: Iterable[Attempt]) -> set[Attempt]:
+    """The other rows of the commands that brought `own`. Each was a chance to win, so Holm's adjustment counts it."""
+    commands = {attempt.first_fresh_seed for attempt in own}
+    return {attempt for attempt in listed if attempt.first_fresh_seed in commands and attempt not in own}
+
+
+def settings_of(run: Record) -> tuple[str, ...]:
+    data = digest((run.get("data") or {}).get("fingerprints"))
+    return (f"data={data}", *(f"{key}={json.dumps(value)}" for key, value in sorted(run["settings"].items())))
+
+
+def differing_keys(ours: Iterable[str], theirs: Iterable[str]) -> set[str]:
+    return {setting.partition("=")[0] for setting in set(ours) ^ set(theirs)}
 
 
 def new_attempt(run: Record, baseline: Record, name: str, baseline_name: str) -> Attempt:
@@ -63,6 +100,7 @@ def new_attempt(run: Record, baseline: Record, name: str, baseline_name: str) ->
         baseline_code=baseline["code"]["fingerprint"] + (baseline["code"].get("parts") or ""),
         first_fresh_seed=0,
         time=str(run.get("started")),
+        baseline_settings=settings_of(baseline),
     )
 
 
@@ -72,6 +110,9 @@ def parse_attempt(record: Record) -> Attempt:
         number=int(record["number"]),
         plugins=tuple(map(str, record["plugins"])),
         first_fresh_seed=int(record["first_fresh_seed"]),
+        confirms_loss=bool(record.get("confirms_loss")),
+        baseline_settings=tuple(map(str, record.get("baseline_settings", ()))),
+        varied=tuple(map(str, record.get("varied", ()))),
         **{name: str(record[name]) for name in texts},
     )
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +13,16 @@ from filelock import FileLock
 
 from attnlab.job.job import Job
 from attnlab.messages import shown
-from attnlab.runs.attempts import ATTEMPTS, Attempt, new_attempt, read_attempts, write_attempts
+from attnlab.runs.attempts import (
+    ATTEMPTS,
+    Attempt,
+    absent_rows,
+    differing_keys,
+    new_attempt,
+    read_attempts,
+    settings_of,
+    write_attempts,
+)
 from attnlab.runs.folder import inspect_run
 from attnlab.runs.records import Record, now
 from attnlab.sweeps.cells import cell_name
@@ -34,7 +43,11 @@ def with_attempts(plan: SweepPlan, job_of: Callable[[PlannedRow], Job]) -> Sweep
     for row, baseline in plan.baselines(top).items():
         if baseline and jobs[row].identity.group != jobs[baseline].identity.group:
             names = [cell_name(side.labels, tuple(plan.compared)) for side in (row, baseline)]
-            candidates[row] = new_attempt(_record(jobs[row]), _record(jobs[baseline]), *names)
+            attempt = new_attempt(_record(jobs[row]), _record(jobs[baseline]), *names)
+            varied = {plan.tuned_key} if plan.tuned_key else set()
+            for on_rung in plan.line(baseline):
+                varied |= differing_keys(attempt.baseline_settings, settings_of(_record(job_of(on_rung))))
+            candidates[row] = replace(attempt, varied=tuple(sorted(varied)))
 
     first = jobs[top[0]]
     outputs = first.folder.parent.parent
@@ -45,12 +58,15 @@ def with_attempts(plan: SweepPlan, job_of: Callable[[PlannedRow], Job]) -> Sweep
         listed = add_to_list(list(candidates.values()), outputs, own_seeds)
 
     by_key = {attempt.key: attempt for attempt in reversed(listed)}
+    own = {row: by_key[candidate.key] for row, candidate in candidates.items()}
+    absent = absent_rows(set(own.values()), listed)
     baselines = {job.identity.group for job in jobs.values()}
-    return replace(
-        plan,
-        attempts={row: by_key[candidate.key] for row, candidate in candidates.items()},
-        every_attempt=tuple(attempt for attempt in listed if attempt.baseline in baselines),
-    )
+    related = [
+        attempt
+        for attempt in listed
+        if attempt.baseline in baselines or attempt in absent or any(map(attempt.counts_for, own.values()))
+    ]
+    return replace(plan, attempts=own, every_attempt=tuple(related), absent_rows=len(absent))
 
 
 def _record(job: Job) -> Record:
@@ -60,7 +76,8 @@ def _record(job: Job) -> Record:
         "group": job.identity.group,
         "code": reused["code"] if reused else job.identity.code.record,
         "config": {"tag": job.config.tag},
-        "data": {"name": job.config.data.name},
+        "settings": job.identity.settings,
+        "data": {"name": job.config.data.name, "fingerprints": job.corpus.fingerprints},
         "started": now(),
     }
 
@@ -73,7 +90,7 @@ def add_to_list(candidates: list[Attempt], outputs: Path, own_seeds: set[int]) -
         if damaged:
             _keep_copy(outputs)
         after = _extended(before, candidates, outputs, own_seeds)
-        if damaged or after != before:
+        if damaged or list(map(asdict, after)) != list(map(asdict, before)):
             write_attempts(outputs, after)
     return after
 
@@ -84,7 +101,7 @@ def _extended(listed: list[Attempt], candidates: list[Attempt], outputs: Path, o
     known = {attempt.key: attempt for attempt in listed}
     for sweep in sweeps:
         for attempt in sweep.attempts:
-            known.setdefault(attempt.key, attempt)
+            _add(known, attempt)
 
     used = own_seeds | _trained_seeds(outputs) | {seed for sweep in sweeps for seed in sweep.seeds}
     for command in [*unlisted_commands(sweeps, list(known.values()), outputs), candidates]:
@@ -92,9 +109,24 @@ def _extended(listed: list[Attempt], candidates: list[Attempt], outputs: Path, o
         taken = {seed // BLOCK for seed in used} | {attempt.first_fresh_seed // BLOCK for attempt in earlier}
         block = next(block for block in count(FIRST_FRESH_SEED // BLOCK) if block not in taken)
         for row in command:
-            last = max((attempt.number for attempt in earlier if attempt.baseline == row.baseline), default=0)
-            known.setdefault(row.key, replace(row, number=last + 1, first_fresh_seed=block * BLOCK))
+            last = max((attempt.number for attempt in earlier if attempt.counts_for(row)), default=0)
+            confirms_loss = any(_met_another(row, attempt) for attempt in earlier)
+            _add(known, replace(row, number=last + 1, first_fresh_seed=block * BLOCK, confirms_loss=confirms_loss))
     return list(known.values())
+
+
+def _add(known: dict[tuple[str, ...], Attempt], attempt: Attempt) -> None:
+    """A known attempt stays as it is, but tuning or a ladder may now vary more of its baseline's keys."""
+    first = known.get(attempt.key, attempt)
+    settings = first.baseline_settings or attempt.baseline_settings
+    varied = tuple(sorted({*first.varied, *attempt.varied}))
+    known[attempt.key] = replace(first, baseline_settings=settings, varied=varied)
+
+
+def _met_another(row: Attempt, earlier: Attempt) -> bool:
+    """Whether `earlier` compared this row, on either side, with anything but this version of its baseline."""
+    sides = [(earlier.group, earlier.code + earlier.parts), (earlier.baseline, earlier.baseline_code)]
+    return row.group in (earlier.group, earlier.baseline) and (row.baseline, row.baseline_code) not in sides
 
 
 def _trained_seeds(outputs: Path) -> set[int]:

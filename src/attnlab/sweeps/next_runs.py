@@ -13,7 +13,7 @@ from attnlab.errors import UserError
 from attnlab.runs.stored_run import StoredRun
 from attnlab.sweeps.plan import PlannedRow, Request, SweepPlan
 from attnlab.verdicts.confirmation import judge_and_confirm
-from attnlab.verdicts.samples import losses_of, sample_of
+from attnlab.verdicts.samples import all_have_metric, losses_of, sample_of
 from attnlab.verdicts.scales import scale_of
 from attnlab.verdicts.tuning import Search, tune
 from attnlab.verdicts.verdict import Verdict
@@ -59,11 +59,7 @@ def next_runs(plan: SweepPlan, ended: Ended) -> Needs:
 
 def _study_metric(plan: SweepPlan, ended: Ended) -> str | None:
     """None also if typed keys took that metric from some runs."""
-    if plan.metric is None:
-        return None
-    finished = [run for run in ended.values() if run.status == "finished"]
-    all_have_it = all(f"test_{plan.metric}" in run.figures and run.direction(plan.metric) for run in finished)
-    return plan.metric if all_have_it else None
+    return plan.metric if plan.metric and all_have_metric(ended.values(), plan.metric) else None
 
 
 def _start(plan: SweepPlan, row: PlannedRow, searches: dict[PlannedRow, Search]) -> float | None:
@@ -112,5 +108,9 @@ def _verdicts(
         margin = plan.margin if plan.metric in (None, metric) else None  # it is in the unit of the study's metric
         scale = scale_of(metric, "lower" if "lower" in directions else "higher", margin)
         fresh_seeds = {row: plan.fresh_seeds(row) for row in rows}
-        verdicts |= judge_and_confirm(samples, plan.baselines(rows), scale, plan.auto_seeds, fresh_seeds)
+        of_losses = {row: plan.fresh_seeds_of_loss(row) for row in rows}
+        baselines = plan.baselines(rows)
+        verdicts |= judge_and_confirm(
+            samples, baselines, scale, plan.auto_seeds, fresh_seeds, plan.absent_rows, of_losses
+        )
     return verdicts

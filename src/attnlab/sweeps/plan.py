@@ -33,10 +33,14 @@ class SweepPlan:
     ladder: Ladder | None = None
     attempts: Mapping[PlannedRow, Attempt] = field(default_factory=dict)  # of the top rung's rows, except baselines
     every_attempt: tuple[Attempt, ...] = ()  # on their baselines, so far
+    absent_rows: int = 0  # of the same attempts, which this command leaves out
 
     def fresh_seeds(self, row: PlannedRow) -> range:
         """Those on which a win must be confirmed. Empty if it need not be."""
         return self.attempts[row].fresh_seeds(len(self.auto_seeds)) if row in self.attempts else range(0)
+
+    def fresh_seeds_of_loss(self, row: PlannedRow) -> range:
+        return self.attempts[row].fresh_seeds_of_loss(len(self.auto_seeds)) if row in self.attempts else range(0)
 
     def line(self, row: PlannedRow) -> list[PlannedRow]:
         """The same variant on each rung, the lowest first."""

@@ -23,14 +23,19 @@ def judge_and_confirm(
     seeds: Sequence[int],
     fresh_seeds: Mapping[Key, Sequence[int]],
     hidden: int = 0,
+    of_losses: Mapping[Key, Sequence[int]] | None = None,
 ) -> dict[Key, Verdict]:
-    """As `judge_in_rounds`. A row that has `fresh_seeds` must win on those too."""
-    fresh = {seed for own in fresh_seeds.values() for seed in own}
+    """As `judge_in_rounds`. A row that has `fresh_seeds` must win on those too.
+
+    Where the baseline is the new idea, a row's loss is that idea's win. It must be repeated on the seeds `of_losses`.
+    """
+    by_word = {"better": fresh_seeds, "worse": of_losses or {}}
+    fresh = {seed for by_row in by_word.values() for own in by_row.values() for seed in own}
     first = {row: sample.only(sample.scores.keys() - fresh) for row, sample in samples.items()}
     verdicts = judge_in_rounds(first, baselines, scale, seeds, hidden)
-    for row, own_seeds in fresh_seeds.items():
-        baseline = baselines.get(row)
-        if not own_seeds or baseline is None or verdicts[row].word != "better":
+    for row, baseline in baselines.items():
+        own_seeds = by_word.get(verdicts[row].word, {}).get(row)
+        if not own_seeds or baseline is None:
             continue
         second = _on_fresh_seeds(samples[row], samples[baseline], scale, own_seeds)
         verdicts[row] = replace(second, seeds=verdicts[row].seeds + second.seeds, first_stage=verdicts[row])

@@ -1,12 +1,18 @@
 """From a row's stored runs to the numbers that the tests take."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from attnlab.runs.records import Record
 from attnlab.runs.stored_run import StoredRun
 from attnlab.verdicts.scales import MARGINS, SHARES, chance
 from attnlab.verdicts.verdict import Key, Sample, Score
+
+
+def all_have_metric(runs: Iterable[StoredRun], metric: str) -> bool:
+    """If not, a study falls back from its own metric to the task's headline metric."""
+    finished = [run for run in runs if run.status == "finished"]
+    return all(f"test_{metric}" in run.figures and run.direction(metric) for run in finished)
 
 
 def sample_of(runs: Sequence[StoredRun], metric: str, tuning_failed: bool = False) -> Sample:

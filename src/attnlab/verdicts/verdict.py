@@ -86,12 +86,14 @@ class Verdict:
     level: float | None = None  # that `p_adjusted` had to be below
     seeds: tuple[int, ...] = ()  # that the row needs, whatever the runs that have not ended will score
     progress: Progress = "done"
-    first_stage: "Verdict | None" = None  # the win that sent the row to fresh seeds, from which this verdict comes
+    first_stage: "Verdict | None" = (
+        None  # the win or loss that sent the row to fresh seeds, from which this verdict comes
+    )
 
     @property
     def is_confirmed(self) -> bool | None:
-        """None if there was no win that needed a confirmation."""
-        return self.word == "better" if self.first_stage else None
+        """None if there was nothing that needed a confirmation."""
+        return self.word == self.first_stage.word if self.first_stage else None
 
     @property
     def shown(self) -> Estimate | None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.records.collect import Collection
-from attnlab.runs.attempts import Attempt
+from attnlab.runs.attempts import Attempt, absent_rows, parse_attempt
 from attnlab.runs.stored_sweep import StoredSweep
 
 
@@ -14,17 +14,22 @@ def with_attempts(table: ComparedRows, sweep: StoredSweep, found: Collection, le
         return table
     rows = table.rows if sweep.is_adaptive else [replace(row, attempt=_attempt_of(row, sweep)) for row in table.rows]
     own = [row.attempt for row in rows if row.attempt]
-    baselines = {attempt.baseline for attempt in own}
     shown = {(attempt.code, attempt.parts) for attempt in own}
     earlier = {
         other.version
         for other in sweep.attempts
         if (other.code, other.parts) not in shown and any(_is_version_of(other, attempt) for attempt in own)
     }
+    # The record also has the rows that --where hides, and those of the sweep's other tables.
+    recorded = [parse_attempt(row["attempt"]) for row in sweep.record.get("rows", []) if row.get("attempt")]
+    absent = absent_rows({*own, *recorded}, sweep.attempts)
+    if not sweep.max_seeds:  # these count already
+        absent = {attempt for attempt in absent if attempt.version not in earlier}
     return replace(
         table,
         rows=rows,
-        attempts=[attempt for attempt in found.attempts if attempt.baseline in baselines],
+        attempts=[attempt for attempt in found.attempts if any(map(attempt.counts_for, own))],
+        absent_rows=len(absent),
         earlier_versions=max(len(earlier), left_out),
     )
 
@@ -40,4 +45,4 @@ def _attempt_of(row: Row, sweep: StoredSweep) -> Attempt | None:
 
 def _is_version_of(other: Attempt, ours: Attempt) -> bool:
     """An idea may move to a new name or a new file, so all plugins on one baseline are versions of each other."""
-    return other.baseline == ours.baseline and (other.name == ours.name or bool(other.plugins and ours.plugins))
+    return other.shares_baseline(ours) and (other.name == ours.name or bool(other.plugins and ours.plugins))

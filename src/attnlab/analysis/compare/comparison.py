@@ -38,6 +38,7 @@ class Row:
     judgement: Verdict = field(default_factory=Verdict)
     test_set_noise: tuple[float, float] | None = None  # the difference's bootstrap interval, where seeds are too few
     attempt: Attempt | None = None
+    auto_sweeps: frozenset[str] = frozenset()  # in a table of single runs: the sweeps with seed=auto that have it
     is_replaced: bool = False  # by another row of its table, whose version of the code was asked for later
 
     # With sweep.tune and sweep.match
@@ -119,6 +120,7 @@ class ComparedRows:
     is_as_launched: bool = True  # False if its rounds were run for another metric or baseline
     attempts: list[Attempt] = field(default_factory=list)  # all on its baselines, also those of other sweeps
     earlier_versions: int = 0  # of the user's code, which the table does not show
+    absent_rows: int = 0  # that came with the same attempts as its rows, and that its sweep leaves out
     histories: list[list[Row]] = field(default_factory=list)  # for each idea that had several attempts, those in order
 
     @property

@@ -6,7 +6,7 @@ from attnlab.analysis.compare.adaptive import adaptive_rows
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.compare.judging import judged
 from attnlab.analysis.records.collect import Collection
-from attnlab.runs.attempts import Attempt
+from attnlab.runs.attempts import Attempt, absent_rows
 
 
 def with_histories(tables: list[ComparedRows], found: Collection) -> list[ComparedRows]:
@@ -32,7 +32,9 @@ def _earlier_rows(table: ComparedRows, found: Collection) -> list[Row]:
     for asked in sweep.earlier_rows:
         then = replace(sweep, rows=[row for row in asked if row.rung == 0], ladder=None)
         own = adaptive_rows(then, found, lambda _: table.metric, lambda _: table.metric)
-        rows += judged(replace(table, columns=list(sweep.axes), rows=own, sweep=then, chosen=None, discarded=[])).rows
+        absent = absent_rows({row.attempt for row in own if row.attempt}, sweep.attempts)
+        earlier = replace(table, columns=list(sweep.axes), rows=own, sweep=then, chosen=None, discarded=[])
+        rows += judged(replace(earlier, absent_rows=len(absent))).rows
     return rows
 
 

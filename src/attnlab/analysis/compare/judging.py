@@ -85,11 +85,26 @@ def _verdicts(comparison: ComparedRows, rows: list[Row], every_baseline: dict[Ro
     baselines = {row: every_baseline[row] for row in rows if row in every_baseline}
     if comparison.max_seeds:
         seeds = range(comparison.max_seeds)
-        fresh_seeds = {row: row.attempt.fresh_seeds(len(seeds)) for row in rows if row.attempt}
-        hidden = _hidden_rows(comparison, rows[0].rung)
-        return judge_and_confirm(samples, baselines, comparison.scale, seeds, fresh_seeds, hidden)
+        of_wins, of_losses = {}, {}
+        for row, baseline in baselines.items():
+            # With --baseline, an attempt can be the baseline. Then the row's loss is that attempt's win.
+            our_win, our_loss = _fresh_seeds(row, len(seeds))
+            their_win, their_loss = _fresh_seeds(baseline, len(seeds))
+            of_wins[row] = our_win or their_loss
+            of_losses[row] = our_loss or their_win
+        hidden = _hidden_rows(comparison, rows[0].rung) + comparison.absent_rows
+        return judge_and_confirm(samples, baselines, comparison.scale, seeds, of_wins, hidden, of_losses)
     added = {row: _added_seeds(comparison, row) for row in rows}
-    return judge_listed(samples, baselines, comparison.scale, added, comparison.earlier_versions)
+    return judge_listed(
+        samples, baselines, comparison.scale, added, comparison.earlier_versions + comparison.absent_rows
+    )
+
+
+def _fresh_seeds(row: Row | None, count: int) -> tuple[range, range]:
+    """Those that confirm its win, and those that confirm its loss."""
+    if not (row and row.attempt):
+        return range(0), range(0)
+    return row.attempt.fresh_seeds(count), row.attempt.fresh_seeds_of_loss(count)
 
 
 def _candidates(comparison: ComparedRows) -> list[Label]:
@@ -129,7 +144,10 @@ def _baselines(comparison: ComparedRows) -> dict[Row, Row | None]:
     baselines: dict[Row, Row | None] = {}
     for stratum in comparison.strata:
         baseline = next((row for row in stratum if row.labels[comparison.compared] == comparison.baseline_value), None)
-        baselines |= dict.fromkeys(stratum, baseline)
+        for row in stratum:
+            # A second test of a pair that seed=auto has judged would be a way round its confirmation.
+            if row is baseline or not (baseline and row.auto_sweeps & baseline.auto_sweeps):
+                baselines[row] = baseline
     return baselines
 
 

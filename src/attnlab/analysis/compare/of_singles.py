@@ -18,6 +18,7 @@ def of_singles(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
         for run in filter(None, (found.runs.get(cell.run) for cell in sweep.cells)):
             in_sweeps.setdefault((run.group, run.code, run.parts), set()).add(index)
     grids = {index for index, sweep in enumerate(found.sweeps) if sweep.axes or sweep.pools_code}
+    in_rounds = {index for index, sweep in enumerate(found.sweeps) if sweep.max_seeds and sweep.keeps_attempts}
 
     for (key, rest), family in _families(pools(found.runs.values())).items():
         metric = metric_of([run for pool in family for run in pool])
@@ -30,6 +31,10 @@ def of_singles(found: Collection, metric_of: Metric) -> Iterator[ComparedRows]:
             continue
         left_out = [row for row in rows if row not in current]
         edited = list(dict.fromkeys(describe(row.labels) for row in left_out))
+        current = [
+            replace(row, auto_sweeps=frozenset(found.sweeps[index].name for index in own & in_rounds))
+            for row, own in zip(current, sweeps, strict=True)
+        ]
         columns, current = with_columns(current, axes)
         yield ComparedRows(name, "singles", columns, current, metric, edited=edited, earlier_versions=len(left_out))
 

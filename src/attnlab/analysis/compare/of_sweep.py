@@ -11,6 +11,7 @@ from attnlab.analysis.compare.comparison import ComparedRows, Row, describe
 from attnlab.analysis.compare.pooling import Metric, grouped, sweep_rows, with_columns, without_earlier_plugins
 from attnlab.analysis.records.collect import Collection
 from attnlab.runs.stored_sweep import MATCHED, StoredSweep
+from attnlab.verdicts.samples import all_have_metric
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +54,7 @@ def _lacks_study_metric(sweep: StoredSweep, found: Collection) -> bool:
     """Typed keys can take it from some runs, and a plugin's metric is missing without the plugin."""
     named = sweep.record.get("metric")
     every = [found.runs.get(cell.run) for cell in sweep.cells] + [found.tuning.get(id) for id in sweep.tuning_runs]
-    runs = [run for run in every if run and run.status == "finished"]
-    return bool(named) and not all(f"test_{named}" in run.figures and run.direction(str(named)) for run in runs)
+    return bool(named) and not all_have_metric(filter(None, every), str(named))
 
 
 def _study_metric(named: str | None) -> Metric:

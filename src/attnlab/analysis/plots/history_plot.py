@@ -30,7 +30,8 @@ def history_plot(comparison: ComparedRows, words: Words) -> Drawn:
         for row in measured:
             effect = _effect(row, is_share)
             low, high = effect.interval or (effect.value, effect.value)
-            kind = KIND_BY_CONFIRMATION[row.judgement.is_confirmed]
+            first = row.judgement.first_stage
+            kind = KIND_BY_CONFIRMATION[row.judgement.is_confirmed if first and first.word == "better" else None]
             entries[words[kind]] = LOOKS[kind] | {"linestyle": ""}
             errors = [[effect.value - low], [high - effect.value]]
             axes.errorbar(_number(row), effect.value, errors, markersize=6, capsize=3, **entries[words[kind]])

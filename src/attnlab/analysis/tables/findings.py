@@ -121,7 +121,7 @@ def _finding(comparison: ComparedRows, row: Row) -> Message:
         "high": high,
         "p": show_p(row.judgement.p_adjusted),
         "margin": show_margin(comparison.scale),
-        "attempt": row.attempt and row.attempt.number,
+        "attempt": _attempt_number(row),
         "k": row.counts["diverged"],
         "n": row.counts["diverged"] + row.n,
     }
@@ -143,7 +143,7 @@ def _sentence(row: Row) -> str:
     if row.verdict == "not comparable" and row.baseline and row.baseline.sees_future:
         return "baseline sees the future"
     if _is_being_confirmed(row):
-        return "unconfirmed"
+        return "unconfirmed loss" if _lost_at_first(row) else "unconfirmed"
     if row.verdict == "unclear" and judgement.is_paired and judgement.p_adjusted is None:
         return "mid-round"
     if row.verdict not in TESTED or judgement.interval:
@@ -154,10 +154,21 @@ def _sentence(row: Row) -> str:
 
 
 def _evidence(row: Row) -> Message:
-    values = {"n": len(row.judgement.differences), "attempt": row.attempt and row.attempt.number}
+    values = {"n": len(row.judgement.differences), "attempt": _attempt_number(row)}
     if row.judgement.is_confirmed is None:
         return Message("finding.seeds", values)
-    return Message("finding.confirmed" if row.judgement.is_confirmed else "finding.not confirmed", values)
+    key = "finding.confirmed" if row.judgement.is_confirmed else "finding.not confirmed"
+    return Message(f"{key} loss" if _lost_at_first(row) else key, values)
+
+
+def _lost_at_first(row: Row) -> bool:
+    return row.judgement.first_stage is not None and row.judgement.first_stage.word == "worse"
+
+
+def _attempt_number(row: Row) -> int | None:
+    """With --baseline, the attempt can be the baseline."""
+    attempt = row.attempt or (row.baseline.attempt if row.baseline else None)
+    return attempt.number if attempt else None
 
 
 def _conditions(row: Row) -> Iterator[Message]:

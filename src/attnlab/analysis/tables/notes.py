@@ -83,10 +83,12 @@ def notes(comparison: ComparedRows) -> list[Message]:
 
 def _attempts(comparison: ComparedRows) -> Iterator[Message]:
     counts = []
-    for attempts in grouped(comparison.attempts, lambda attempt: attempt.baseline):
+    own = [row.attempt for row in comparison.rows if row.attempt]
+    for ours in own:
+        attempts = [attempt for attempt in comparison.attempts if attempt.counts_for(ours)]
         counts.append(len({(attempt.number, attempt.first_fresh_seed) for attempt in attempts}))
     if len(set(counts)) == 1:
-        yield Message("note.attempts", {"count": counts[0], "baseline": comparison.attempts[0].baseline_name})
+        yield Message("note.attempts", {"count": counts[0], "baseline": own[0].baseline_name})
     elif counts:
         yield Message("note.attempts vary", {"fewest": min(counts), "most": max(counts)})
     if comparison.max_seeds and any(row.judgement.first_stage for row in comparison.rows):
@@ -94,6 +96,11 @@ def _attempts(comparison: ComparedRows) -> Iterator[Message]:
         yield Message("note.confirmation", {"levels": ", ".join(levels)})
     if comparison.earlier_versions and not comparison.max_seeds:
         yield Message("note.earlier versions", {"count": comparison.earlier_versions})
+    if comparison.absent_rows:
+        yield Message("note.absent rows", {"rows": comparison.absent_rows})
+    withheld = [row.name for row in comparison.rows if row.auto_sweeps and not row.verdict]
+    if withheld:
+        yield Message("note.judged in sweep", {"variants": withheld})
 
 
 def _subsets(comparison: ComparedRows) -> Iterator[Message]:
