@@ -42,7 +42,7 @@ def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
 
 
 def test_the_records_are_small_and_hold_no_weights_and_no_corpus_text():
-    ignored = {PUBLISHED / "index.html", *PUBLISHED.glob("*/*.pdf")}  # by Git: they repeat the PNG files
+    ignored = {PUBLISHED / "index.html", PUBLISHED / ".drawn.json", *PUBLISHED.glob("*/*.pdf")}  # by Git
     assert sum(path.stat().st_size for path in set(PUBLISHED.rglob("*")) - ignored if path.is_file()) < 15e6
     names = {path.name for path in RECORDS.rglob("*") if path.is_file()}
     assert names == {"run.json", "sweep.json", "metrics.jsonl", "probes.json", "attention.npz"}
