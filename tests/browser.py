@@ -17,6 +17,7 @@ PATIENCE = 180_000  # milliseconds; tests wait for conditions, so only a failing
 if PROGRAM is None:
     pytest.skip("needs Chromium or Chrome on PATH", allow_module_level=True)
 playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright, from requirements-dev.txt")
+BrowserTimeout = playwright.TimeoutError
 expect = playwright.expect
 expect.set_options(timeout=PATIENCE)
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import attnlab
-from browser import chromium, expect, is_within_the_width, look, tab
+from browser import BrowserTimeout, chromium, expect, is_within_the_width, look, tab
 from tiny import record
 
 pytest.importorskip("streamlit", reason="needs the chat extra")
@@ -72,8 +72,17 @@ def chat(runs, outputs, tmp_path_factory):
 
 def choose(page, picker, label):
     expect(page.get_by_test_id("stChatInputTextArea")).to_be_visible()
-    page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(picker, exact=True)).locator("input").click()
-    page.get_by_role("option", name=label).click()
+    box = page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(picker, exact=True))
+
+    def is_chosen():
+        """Scrolling to the box can close its list again."""
+        with suppress(BrowserTimeout):
+            box.locator("input").blur()
+            box.locator("input").click()
+            page.get_by_role("option", name=label).click(timeout=3000)
+            return True
+
+    eventually(is_chosen)
     expect(page.get_by_test_id("stExpander").filter(has_text=label)).to_be_attached()
 
 

@@ -19,7 +19,7 @@ CASES = {
     "model": (
         ["model=my_gpt"],
         "my_gpt",
-        [r"\textbf{my\_gpt}", "blocks &"],
+        [r"\textbf{my\_gpt}", "blocks.qkv &"],
         [ATTENTION, FFN, "tikzpicture", "E_{x_t}"],
     ),
     "pattern": (
