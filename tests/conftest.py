@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from attnlab import registry
 from attnlab.runs import plugins
 from attnlab.source import rebinding
 
@@ -50,6 +51,8 @@ def plugins_of_this_test_only(monkeypatch):
     monkeypatch.setattr("attnlab.job.plan.refuse_other_patches", lambda: None)
     yield
     plugins.activate(())
+    for part in registry.imported_by_user():
+        del registry._known.imported[str(part)]
     for patch in plugins._process.patches:  # a user would restart Python
         for change in patch.rebound:
             delattr(change.owner, change.name)

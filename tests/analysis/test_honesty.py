@@ -116,6 +116,25 @@ def test_test_set_noise_equals_scoring_each_resample_of_the_text(outputs, compar
     assert found.rows[1].verdict == "too few seeds" and "not a verdict" in said(notes(found))
 
 
+def test_test_rows_with_the_same_input_are_resampled_together(outputs, comparisons):
+    inputs = np.repeat(np.arange(8), [3, 3, 3, 3, 3, 1, 5, 3])
+    is_right = {"sin": inputs < 7, "rope": inputs < 5}
+    for pe, right in is_right.items():
+        edits = {"metrics.test.accuracy": right.mean()}
+        if pe == "rope":  # the other run stands for one in format 1
+            edits["files"] = {"test.input-numbers.json": ""}
+        folder = outputs.run(0.5, settings={"model.pe": pe, "task": "classification"}, edits=edits)
+        store(folder, np.where(right, *CLASSES[:2]), [CLASSES[0]] * 24)
+    (folder / "test.input-numbers.json").write_text(str(inputs.tolist()), encoding="utf-8")
+    random = np.random.default_rng(0)
+    drawn = [np.concatenate([np.flatnonzero(inputs == at) for at in random.integers(8, size=8)]) for _ in range(1000)]
+    differences = [is_right["rope"][rows].mean() - is_right["sin"][rows].mean() for rows in drawn]
+    noise = comparisons("singles", metric="accuracy")[0].rows[1].test_set_noise
+    assert noise == pytest.approx(np.percentile(differences, [2.5, 97.5])) and noise[1] == 0
+    (folder / "test.input-numbers.json").unlink()
+    assert comparisons("singles", metric="accuracy")[0].rows[1].test_set_noise is None
+
+
 def test_predictions_that_do_not_give_the_recorded_score_give_no_interval(outputs, comparisons):
     for pe in PE["model.pe"]:
         store(outputs.run(settings={"model.pe": pe}), ["a b c d e"], ["a b c d e"])

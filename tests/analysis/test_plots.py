@@ -117,6 +117,7 @@ def test_damaged_curves_and_probes_stop_nothing(outputs, comparisons, content):
     assert [plot.name for plot in plots(*comparisons(), formats=(), kinds=("curves", "attention"))] == ["curves"]
 
 
+@pytest.mark.slow
 def test_nothing_finished_still_gives_a_page(outputs, aggregate):
     outputs.sweep("pe", PE, {"sin": ["running", None, None], "none": [None] * 3})
     code, printed = aggregate(plots=True)

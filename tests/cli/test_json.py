@@ -99,6 +99,7 @@ def test_the_rows_are_the_lines_of_the_csv_files(ask):
         assert rows == list(lines)
 
 
+@pytest.mark.slow
 def test_a_run_gives_its_record_and_a_dry_run_its_plan(ask):
     (planned,) = ask("train", *TINY, "dry_run=true")[1]["planned"]
     answer = ask("train", *TINY)[1]

@@ -209,6 +209,7 @@ def test_clean_deletes_only_weights_that_nothing_else_needs(stored):
         attnlab.load(trial).predict(["a"])
 
 
+@pytest.mark.slow
 def test_it_imports_no_torch(stored):
     program = [sys.executable, "-X", "importtime", str(ROOT / "scripts" / "runs.py")]
     done = command("show", "seeds", "--json", cwd=stored.parent, program=program)

@@ -147,6 +147,7 @@ def test_paths_need_no_special_quoting(path):
     assert compose_run(["data=file", "task=lm", f"data.path={path}"]).data.path == path
 
 
+@pytest.mark.slow
 @given(st.text(st.characters(exclude_categories=["Cs"]), max_size=12) | st.integers() | st.floats(0, 1e30) | st.none())
 def test_a_written_value_reads_back(value):
     key = "optimizer.lr" if isinstance(value, float) else "data.source"
@@ -190,6 +191,7 @@ def parameters(config, vocab_size, classes=None):
         return count_parameters(build_model(config, vocab_size, classes=classes))
 
 
+@pytest.mark.slow
 def test_published_parameter_counts():
     base = compose_run(["model=paper_base"]).model
     assert (parameters(base, 37_000), parameters(base, 40_960)) == (63_082_496, 65_110_016)

@@ -47,6 +47,7 @@ def test_it_is_the_default_for_language_models_on_these_corpora(corpus, here):
     assert values(corpus) == values(f"{corpus} model=strong") == values(f"{corpus} model=decoder")
 
 
+@pytest.mark.slow
 def test_other_corpora_tasks_presets_and_studies_get_none_of_its_keys(here, without_default):
     presets = ["classic", "modern", "llama", "gpt2", "lstm"]
     commands = [f"{corpus} model={name}" for name in presets for corpus in ("data=novels", OWN_TEXT)]
@@ -87,12 +88,14 @@ def test_a_typed_key_or_an_ablation_changes_what_it_names(more, wanted):
     assert changes("data=novels", more) == wanted
 
 
+@pytest.mark.slow
 def test_every_ablation_can_be_used_with_an_encoder_and_a_decoder():
     command = "data=multi30k model=strong"
     found = {path.stem: changes(command, f"ablation={path.stem}") for path in (CONF / "ablation").glob("*.yaml")}
     assert [name for name, changed in found.items() if not changed] == ["baseline"]
 
 
+@pytest.mark.slow
 def test_the_rate_follows_the_width_and_the_steps_unless_it_is_typed():
     base = values("data=novels")["optimizer.lr"]
     assert peak("data=novels train.max_steps=800 model.size=4") == pytest.approx(base)
@@ -101,6 +104,7 @@ def test_the_rate_follows_the_width_and_the_steps_unless_it_is_typed():
     assert peak("data=novels train.max_steps=12800 model.size=2 optimizer.lr=0.004") == 0.004
 
 
+@pytest.mark.slow
 def test_a_small_text_gets_a_shorter_training_and_a_typed_length_wins(here):
     (here / "texts").mkdir()
     (here / "texts" / "train.txt").write_bytes(b"a" * 100_000)

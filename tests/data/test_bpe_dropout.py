@@ -16,6 +16,7 @@ TEXTS = ["The banana's aaaaa über 12 bananas", "  it's 你好\n", "", "नम�
 TOKENIZER = learn_tokenizer([TEXTS], DataConfig(vocab_size=300, lowercase=True), PAIRS)
 
 
+@pytest.mark.slow
 @given(st.lists(st.text("abnA 's1你\n") | st.text(), max_size=4))
 @example(TEXTS)
 def test_without_dropout_the_tokens_are_the_librarys_and_with_it_the_text_is_the_same(texts):
@@ -34,6 +35,7 @@ def test_each_cut_is_as_likely_as_in_the_papers_algorithm():
     assert shares == pytest.approx(wanted, abs=0.015)
 
 
+@pytest.mark.slow
 def test_the_cuts_follow_from_seed_and_epoch_and_only_in_training(outputs):
     first, other, plain = (
         trainer(outputs, "data.tokenizer=bpe", "data.max_length=256", f"data.bpe_dropout={p}", f"seed={s}")

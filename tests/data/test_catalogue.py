@@ -53,6 +53,7 @@ def test_real_corpora_have_their_known_sizes(name, sizes, overlap, subset, corpo
     assert any("subset" in note for note in corpus.notes) == subset
 
 
+@pytest.mark.slow
 def test_newsgroups_is_the_labs_corpus(corpora, configure, rows):
     corpus = stage_corpus(configure("data=newsgroups", f"data.root={corpora}"))
     assert (list(corpus.rows.values()), corpus.subset) == ([2321, 774, 774], False)

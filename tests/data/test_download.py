@@ -244,6 +244,7 @@ def test_a_catalogued_corpus_downloads(name, test_rows, online):
     assert result.get("test", result) == test_rows
 
 
+@pytest.mark.slow
 def test_shards_are_joined_and_withheld_labels_are_not_scored(online):
     questions = [row[0] for split in SPLITS for row in online[2][COMMANDS["gooaq"]][split]]
     assert sorted(questions) == sorted(f"{shard} {n}?" for shard in (0, 1) for n in NUMBERS)

@@ -27,6 +27,7 @@ def test_it_repeats_the_recorded_scores_and_changes_nothing(stored, capsys, spli
     assert contents(stored) == before
 
 
+@pytest.mark.slow
 def test_each_beam_gets_a_row_whose_bleu_is_sacrebleus(stored, capsys):
     rows = table(capsys, "decode.beam=1,4")
     assert [row["decode.beam"] for row in rows] == [1, 4] and rows[0]["bleu"] != rows[1]["bleu"]
@@ -37,6 +38,7 @@ def test_each_beam_gets_a_row_whose_bleu_is_sacrebleus(stored, capsys):
         assert row["bleu"] == pytest.approx(float(done.stdout), abs=0.006)
 
 
+@pytest.mark.slow
 def test_an_edited_file_of_predictions_is_kept(stored, capsys):
     table(capsys)
     path = Path("results/evaluations", stored.name, "test.predictions.txt")
@@ -77,6 +79,7 @@ def test_a_key_needs_an_effect_in_only_one_row(stored, capsys):
     assert len(table(capsys, "decode.beam=1,2", "decode.length_penalty=0.6")) == 2
 
 
+@pytest.mark.slow
 def test_the_runs_own_file_is_split_as_in_training_and_its_training_rows_are_not_scored(here, capsys, messages):
     trained = attnlab.train([*TINY, *colour_data(here, "classification")])
     Path("moved").mkdir()
@@ -95,6 +98,7 @@ def test_the_runs_own_file_is_split_as_in_training_and_its_training_rows_are_not
     assert "training rows may now be in it" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_model_whose_code_was_edited_is_scored_only_if_it_is_still_the_same(stored, capsys, monkeypatch):
     monkeypatch.setattr("attnlab.inference.predictor._other_model_code", lambda *_: ["Other code."])
     assert run("evaluate", ["latest"]) == 0

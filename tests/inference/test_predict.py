@@ -64,6 +64,7 @@ def test_wrong_arguments_are_explained(stored, capsys, arguments, said):
     assert said in output.err and not output.out
 
 
+@pytest.mark.slow
 def test_a_classifier_gives_probabilities(here, capsys):
     model = attnlab.train([*TINY, *colour_data(here, "classification")])
     found = attnlab.train([*TINY, *colour_data(here, "classification")[:3]])

@@ -66,7 +66,7 @@ def test_nothing_in_a_config_is_resolved_or_instantiated(stored):
 
 @pytest.mark.slow
 def test_a_stopped_run_resumes_with_stale_keep(here):
-    """The first release stopped it after step 4 of 8."""
+    """It is in format 1, and was stopped after step 4 of 8."""
     shutil.copytree(ROOT / "tests" / "fixtures" / "format_1_stopped", "outputs")
     (folder,) = (here / "outputs" / "runs").iterdir()
     overrides = record(folder)["overrides"]

@@ -89,6 +89,7 @@ def test_a_later_win_is_confirmed_on_seeds_that_the_folder_never_used(capsys):
     assert latest().sweep.seeds == [0, 1, 2]  # advice lists these, and must not spend fresh ones
 
 
+@pytest.mark.slow
 def test_a_lucky_win_is_not_confirmed_and_cannot_be_tried_again():
     idea("rope")
     idea("rel", score=gains(9, fresh=0))
@@ -99,6 +100,7 @@ def test_a_lucky_win_is_not_confirmed_and_cannot_be_tried_again():
     assert (outcome(), numbers()) == ((2, "equivalent", False), [1, 2])
 
 
+@pytest.mark.slow
 def test_a_table_of_single_runs_does_not_judge_a_pair_again():
     idea("rope")
     idea("rel", score=gains(9, fresh=0))
@@ -151,6 +153,7 @@ def test_a_baseline_is_the_same_at_each_tuned_value_and_on_each_rung(earlier, la
     assert outcome() == (2, "better", True) and "has had 2 attempts" in said(latest())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fresh", "expected"), [(9, ("worse", True)), (0, ("equivalent", False))])
 def test_a_new_idea_in_the_baselines_place_is_confirmed_too(fresh, expected):
     assert seeds_of(sweep("model.pe=rope,sin", "seed=auto", score=gains(9))) == [0, 1, 2]
@@ -168,6 +171,7 @@ def test_another_baseline_in_the_table_keeps_the_confirmation(fresh, expected):
     assert table.rows[0].verdict == expected and table.rows[0].difference == pytest.approx(-fresh, abs=0.3)
 
 
+@pytest.mark.slow
 def test_a_loser_pays_nothing_and_a_dry_run_adds_nothing():
     idea("rope", "dry_run=true")
     assert not LIST.exists()
@@ -263,6 +267,7 @@ def test_a_row_that_joined_a_sweep_without_its_baseline_counts_too():
     assert outcome() == (3, "better", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["sweep.tune=optimizer.lr"]])
 def test_a_folder_from_before_attempts_were_kept(options):
     def score(config):
@@ -287,6 +292,7 @@ def test_a_folder_from_before_attempts_were_kept(options):
     assert (outcome(), numbers()) == ((2, "better", True), [1, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_list", [True, False])
 def test_a_copied_folder_gives_the_same_table_and_goes_on_counting(with_list):
     idea("rope")
@@ -298,6 +304,7 @@ def test_a_copied_folder_gives_the_same_table_and_goes_on_counting(with_list):
     assert (numbers("copy"), numbers()) == ([1, 2, 3], [1, 2])
 
 
+@pytest.mark.slow
 def test_a_backup_keeps_the_list():
     idea("rope")
     Backup(Path("outputs"), Path("drive")).save()
@@ -314,6 +321,7 @@ def test_the_list_remembers_what_was_deleted():
     assert outcome() == (2, "better", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda text: text[:-30], lambda text: b"\xff\x00[]\n7\n"])
 def test_a_damaged_list_is_kept_and_written_again(damage, messages):
     idea("rope")

@@ -64,6 +64,7 @@ def in_order(launcher):
     return [job.config for job in sorted(launcher.trained, key=lambda job: job.rank)]
 
 
+@pytest.mark.slow
 def test_the_printed_ladder_adds_two_lower_rungs_to_the_plain_sweep():
     sweep(PE, STEPS, "optimizer.warmup=50", "seed=0,1,2")
     added = again(make_section(tables()[0], with_plots=False).ladder_command)
@@ -161,6 +162,7 @@ def test_a_ladder_over_epochs_keeps_the_epochs_on_its_top_rung_and_says_its_cost
     assert not again(*commands(ladder())).trained
 
 
+@pytest.mark.slow
 def test_a_study_may_have_a_ladder_unless_a_variant_sets_its_key(here):
     (here / "conf" / "study").mkdir(parents=True)
     variants = {"baseline": {}, "rope": {"model": {"pe": "rope"}}, "long": {"train": {"max_steps": 99}}}
@@ -201,6 +203,7 @@ def test_matching_leaves_the_width_of_each_rung_alone():
     ]
 
 
+@pytest.mark.slow
 def test_a_row_whose_top_rung_cannot_be_matched_is_left_out_on_all_rungs(monkeypatch):
     def match(kind, job, *others):
         found = real_match(kind, job, *others)

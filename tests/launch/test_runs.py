@@ -70,12 +70,14 @@ def test_a_run_folder_is_complete(unbroken):
     assert events.PluginTagToContent("hparams")
 
 
+@pytest.mark.slow
 def test_its_command_finds_it_again_and_trains_nothing(unbroken, capsys):
     before = record(unbroken)
     assert run("train", shlex.split(before["command"])[2:]) == 0
     assert "is reused" in capsys.readouterr().err and record(unbroken) == before
 
 
+@pytest.mark.slow
 def test_a_dry_run_lists_the_parameters_and_makes_no_run(here, capsys, unbroken):
     assert run("train", [*NOISY, "dry_run=true"]) == 0
     *modules, total = (line.split() for line in capsys.readouterr().out.splitlines())

@@ -58,6 +58,7 @@ def steps(monkeypatch):
     return taken
 
 
+@pytest.mark.slow
 def test_a_later_command_scores_the_weights_that_are_there(alone, steps):
     first, second = attnlab.train(NOISY), attnlab.train([*NOISY, *BEAM])
     trained, shared = record(first), record(second)

@@ -41,6 +41,7 @@ def swept(tmp_path_factory):
     return folder, command(*SWEEP, cwd=folder)
 
 
+@pytest.mark.slow
 def test_valid_cells_run_once_and_the_others_are_listed_first(swept):
     folder, done = swept
     assert done.returncode == 1 and "Traceback" not in done.stderr
@@ -57,12 +58,14 @@ def test_null_among_swept_texts_means_none(key):
     assert expand(Composer(), [prepare(f"{key}=null,数据,007")]).values[key] == [None, "数据", "007"]
 
 
+@pytest.mark.slow
 def test_a_run_alone_equals_the_same_run_in_a_sweep(swept, here):
     alone = attnlab.train([*TINY, "model.heads=2", "model.pe=none"])
     inside = swept[0] / "outputs" / "runs" / alone.id
     assert record(alone)["files"]["model.safetensors"] == record(inside)["files"]["model.safetensors"]
 
 
+@pytest.mark.slow
 def test_repeating_a_finished_sweep_imports_no_torch(swept):
     folder, before = swept[0], records(swept[0] / "outputs")
     again = shlex.split(sweep_records(folder)[0]["command"])[2:]
@@ -118,6 +121,7 @@ def test_the_variant_called_baseline_is_the_baseline_in_any_order(here):
     assert sweep_records(here)[0]["baseline"] == {"variant": "baseline"}
 
 
+@pytest.mark.slow
 def test_a_sweep_is_named_after_its_typed_keys_and_a_released_name_is_kept(here):
     typed = ["study=assignment", "data=grammar", "variant=baseline,no_pe", "train.max_steps=20", "optimizer.lr=1e-5"]
     plan_only(*typed, "seed=0")
@@ -149,6 +153,7 @@ def test_a_stored_sweep_with_a_long_name_is_found_by_its_command(here):
     assert after["name"] == before["name"] and len(after["cells"]) > len(before["cells"])
 
 
+@pytest.mark.slow
 def test_a_chosen_name_stays_with_its_sweep(here):
     def axes():
         return {sweep["name"]: sweep["axes"]["model.pe"] for sweep in sweep_records(here)}
@@ -174,12 +179,14 @@ def test_a_study_records_its_metric(here):
     assert sweep_records(here)[0]["metric"] == "loss_at_512"
 
 
+@pytest.mark.slow
 def test_a_glob_sweeps_every_ablation(here):
     plan_only("ablation=glob(*)")
     files = [path.stem for path in (ROOT / "conf" / "ablation").glob("*.yaml")]
     assert sorted(sweep_records(here)[0]["axes"]["ablation"]) == sorted(files)
 
 
+@pytest.mark.slow
 def test_workers_respect_cores_memory_and_gpu_leases(here, monkeypatch):
     monkeypatch.setattr(pool, "usable_cores", lambda: 6)
     monkeypatch.setattr(pool, "free_memory", lambda: 1e12)
@@ -199,6 +206,7 @@ def test_workers_respect_cores_memory_and_gpu_leases(here, monkeypatch):
     assert (resources.usable_cores(), resources.total_memory()) == (1, 1_000_000)
 
 
+@pytest.mark.slow
 def test_workers_can_be_spawned_where_there_is_no_fork(here, monkeypatch):
     monkeypatch.setattr("attnlab.workers.server.CAN_FORK", False)
     monkeypatch.setenv("PYTHONPATH", "")
@@ -206,6 +214,7 @@ def test_workers_can_be_spawned_where_there_is_no_fork(here, monkeypatch):
     assert [each["status"] for each in records("outputs")] == ["finished"]
 
 
+@pytest.mark.slow
 def test_hydras_basic_launcher_runs_every_job_despite_a_failure(here, capsys, monkeypatch):
     from attnlab.training.trainer import Trainer
 
@@ -216,6 +225,7 @@ def test_hydras_basic_launcher_runs_every_job_despite_a_failure(here, capsys, mo
     assert "ZeroDivisionError" in (printed := capsys.readouterr().out) and "train.log" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
 def test_submitit_fills_the_same_folders(here):
     pytest.importorskip("submitit")
@@ -234,6 +244,7 @@ def test_another_sweeper_gets_each_runs_objective(swept):
     assert result.return_value == record(result.working_dir)["metrics"]["validation"]["bleu"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
 def test_two_processes_equal_one_and_resume_its_state(here, monkeypatch):
     from attnlab.training.trainer import Trainer

@@ -91,6 +91,7 @@ def test_the_reference_is_true_of_every_key_that_it_lists():
     assert len(listed) > 90 and listed.items() <= now.items(), "run: python tests/manual/reference.py"
 
 
+@pytest.mark.slow
 def test_every_choice_that_the_manual_names_exists():
     for group, name in re.findall(
         r"`(model|data|optimizer|ablation|study)=(\w+)`", "".join(each.read_text("utf-8") for each in PAGES)
@@ -162,6 +163,7 @@ def test_the_worked_example():
     torch.testing.assert_close(list(said.values())[3:], steps, atol=5e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_tutorial(here, capsys):
     printed = follow("tutorial", capsys)
     assert "Scores on grammar" in printed and "Run folder: " in printed
@@ -239,6 +241,7 @@ def test_the_course_plugin_doubles_the_scores(here):
     torch.testing.assert_close(sharp.attend(q, k, v, None), (2 * q @ k.mT / 4**0.5).softmax(dim=-1) @ v)
 
 
+@pytest.mark.slow
 def test_using_a_model(here, capsys):
     (program,) = blocks(page("using"), "python")
     exec(program.replace('"seed=1"]', f'"seed=1", *{TINY}]'), {})

@@ -1,5 +1,6 @@
 """results/published/ holds what its records give, and nothing that may not be shared."""
 
+import pytest
 import json
 import re
 import runpy
@@ -18,6 +19,7 @@ def lines_of(path):
     return path.read_text(encoding="utf-8").splitlines()
 
 
+@pytest.mark.slow
 def test_the_records_rebuild_the_tables(here):
     assert run("aggregate", [str(RECORDS), "--no-plots"]) == 0
     rebuilt, kept = (

@@ -112,6 +112,7 @@ def test_a_plugin_that_patches_or_registers_nothing_counts_always_and_leaves_the
     assert train("force=true", "output_dir=own").metrics == plain.metrics
 
 
+@pytest.mark.slow
 def test_a_change_to_torch_counts_always_and_needs_a_restart_to_end(plugin, plan):
     plain = plan().identity.id
     assert plan(plugin('F.relu = F.relu\nattnlab.register("model.activation", "mish")(F.mish)')).identity.id != plain
@@ -134,6 +135,7 @@ def test_the_order_of_two_patches_counts(plugin, plan):
     assert plan("plugins=a.py,b.py").identity.id != plan("plugins=b.py,a.py").identity.id
 
 
+@pytest.mark.slow
 def test_a_generator_is_run_again_when_any_data_key_changes(plugin, plan):
     named = plugin("""
         @attnlab.register("data", "ones")
@@ -155,6 +157,7 @@ def test_an_edit_after_planning_changes_nothing(idea, plugin, plan, train):
     assert "SLOPE = 1" in (job.folder / "code/helpers/slopes.py").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_run_opens_only_with_the_code_that_trained_it(idea, plugin, train, capsys):
     made, baseline = train(idea, "model.pe=log"), train(idea)
     wanted, copy = made.predict("The dog sleeps."), made.folder / "code" / "mine.py"

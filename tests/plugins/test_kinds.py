@@ -203,6 +203,7 @@ def test_a_users_block_keeps_only_the_keys_that_it_follows():
             typed(*parallel, key)
 
 
+@pytest.mark.slow
 def test_a_whole_model_gets_the_keys_that_it_reads():
     gpt = [example("my_gpt"), "model=my_gpt"]
     config = typed(*gpt, "model.size=3", "model.max_positions=512")

@@ -60,6 +60,7 @@ def test_a_missing_plugin(here, name, wanted):
         compose_run([f"plugins={name}"])
 
 
+@pytest.mark.slow
 def test_an_error_in_forward_shows_the_users_line(sublayer, train):
     with pytest.raises(attnlab.UserError, match=r"(?s)mine\.py, line 10:.*return x @ x.*RuntimeError"):
         train(*sublayer("return x @ x"))
@@ -124,6 +125,7 @@ def test_sublayers_have_one_spelling_and_their_place(outputs):
         Composer().compose(["model.sublayers=attention+fnn"])
 
 
+@pytest.mark.slow
 def test_an_optimizers_groups_keep_their_own_ratio_of_the_rate(plugin, outputs):
     named = plugin("""
         @attnlab.register("optimizer.name", "two_rates")
@@ -136,6 +138,7 @@ def test_an_optimizers_groups_keep_their_own_ratio_of_the_rate(plugin, outputs):
     assert [group["lr"] for group in made.optimizers[0].param_groups] == pytest.approx([0.1, 1.0])
 
 
+@pytest.mark.slow
 def test_a_fixed_rate_is_kept_and_a_tasks_recipe_yields_to_typed_keys(plugin, outputs):
     named = plugin("""
         attnlab.register("optimizer.name", "frozen")(lambda g, c: torch.optim.SGD([g[0], g[1] | {"lr": 0}], c.lr))
@@ -179,6 +182,7 @@ def test_buffers_are_saved_averaged_and_resumed(sublayer, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_textbook_kernels_give_the_same_run_up_to_rounding(train):
     fast, textbook = train("model.dropout=0"), train("model.dropout=0", "model.kernels=textbook")
     assert set(record(textbook)["kernels"].values()) == {"textbook"} and record(fast)["kernels"]["attention"] == "fast"

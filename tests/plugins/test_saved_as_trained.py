@@ -192,6 +192,7 @@ def test_what_cannot_be_put_right_is_refused_and_named(module, outputs, code, wa
         trainer(outputs, *module(*code))
 
 
+@pytest.mark.slow
 def test_a_global_that_a_schedule_sets_is_refused_unless_the_check_is_off(module, outputs):
     arguments = [outputs, *module("x * CLOCK.step", more=SETS_GLOBAL), "optimizer.schedule=mine"]
     with pytest.raises(attnlab.UserError, match=r"CLOCK\.step"):
@@ -273,6 +274,7 @@ def test_a_schedule_free_optimizer_is_scored_at_its_average(optimizer, outputs):
     assert unbroken.evaluate("validation", searches=False).metrics["loss"] == unbroken.state.latest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["float64", "float32"])
 def test_numpy_numbers_in_an_optimizer_are_resumed(optimizer, outputs, kind):
     assert_resumes_exactly(outputs, *optimizer(f"return torch.optim.RMSprop(groups, config.lr, np.{kind}(0.9))"))
@@ -348,6 +350,7 @@ def lines(plugin, here):
     return write
 
 
+@pytest.mark.slow
 def test_blank_lines_cost_no_step_and_a_tasks_counter_is_resumed(lines, outputs):
     made = assert_resumes_exactly(outputs, *lines(), "train.log_every=1")
     assert all(line["train_loss"] > 0 for line in made.state.history) and made.task.steps == 6

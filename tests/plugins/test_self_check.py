@@ -148,11 +148,13 @@ def test_dropout_inside_an_expert_and_a_step_counter_are_no_leak(sublayer, outpu
     assert trainer(outputs, "model=decoder", *mine).findings == Findings()
 
 
+@pytest.mark.slow
 def test_a_sweep_names_a_leak_before_any_job(sublayer, capsys):
     assert run("train", ["-m", *TINY, *sublayer("return x.flip(1)"), "seed=0,1"]) == 1
     assert "sees the future" in capsys.readouterr().err and not Path("outputs/runs").exists()
 
 
+@pytest.mark.slow
 def test_it_leaves_the_random_streams_alone_and_allows_random_modules(sublayer, outputs):
     noisy = sublayer("import random", "return x * random.random() if self.training else x")
     made = trainer(outputs, "model.dropout=0.5", *noisy)

@@ -2,6 +2,8 @@ import json
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -250,3 +252,62 @@ def test_the_files_that_a_plugin_read_are_named_and_not_copied(report, outputs, 
     report()
     assert "Your plugins read .env." in handin()[1] and not list(Path("handin").rglob(".env"))
     assert "not in this folder: .env." in Path("handin/README.md").read_text(encoding="utf-8")
+
+
+STUDY = """# @package _global_
+plugins: [ideas/cube.py]
+train: {label_smoothing: 0.25}
+study:
+  seeds: [0]
+  variants: {baseline: {}, cube: {model.activation: cube}}
+"""
+CUBE = """import attnlab
+
+@attnlab.register("model.activation", "cube")
+def cube(x):
+    return x**3
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", ["conf", "settings"])
+def test_the_commands_find_the_users_config_files_and_plugins(report, handin, tmp_path, monkeypatch, capsys, folder):
+    study = Path(folder, "study", "mine.yaml")
+    rows = "".join(f"{colour} thing {n},{colour}\n" * 3 for n in range(20) for colour in ("red", "blue"))
+    for path, text in ((study, STUDY), (Path("ideas/cube.py"), CUBE), (Path("rows.csv"), f"text,label\n{rows}")):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    flags = [] if folder == "conf" else ["--config-dir", folder]
+    data = ["data=file", "data.path=rows.csv", "task=classification"]
+    assert run("train", [*flags, "study=mine", *data, *TINY, "model.check=false"]) == 0
+    runs = sorted(Path("outputs/runs").iterdir())
+    numbers = json.loads((runs[0] / "test.input-numbers.json").read_bytes())
+    assert all(numbers.count(number) == 3 for number in numbers)
+    assert "a copy of an earlier one in 80 of the 120 rows" in stage_corpus(compose_run(data)).notes[-1]
+
+    study.unlink()
+    report()
+    assert handin()[0] == 0
+    fresh = shutil.copytree("handin", tmp_path / "fresh")
+    shutil.copy(fresh / "data" / "rows.csv", fresh)
+    readme = (fresh / "README.md").read_text(encoding="utf-8")
+    assert f"to {folder}/study/mine.yaml there" in readme and "to ideas/cube.py there" in readme
+    (command,) = (line for line in readme.splitlines() if "study=mine" in line and line.startswith("    "))
+    shutil.copytree("outputs/runs", fresh / "outputs" / "runs")
+    started = subprocess.run(
+        [sys.executable, ROOT / "src" / "main.py", *shlex.split(command)[2:]], cwd=fresh, capture_output=True, text=True
+    )
+    assert started.returncode == 0, started.stderr
+    assert sorted(path.name for path in (fresh / "outputs" / "runs").iterdir()) == [path.name for path in runs]
+
+    for path in runs:  # as in format 1
+        shutil.rmtree(path / "code" / "conf")
+    assert "need your file" in handin()[1]
+    for text, code in (
+        (STUDY.replace("0.25", "0.5"), 1),
+        (STUDY.replace("activation: cube", "activation: square"), 1),
+        (f"{STUDY}# A remark.\n", 0),
+    ):
+        study.write_text(text, encoding="utf-8")
+        assert handin()[0] == code
+    assert Path("handin", study).read_text(encoding="utf-8").endswith("A remark.\n")

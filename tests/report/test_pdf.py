@@ -80,6 +80,7 @@ def test_a_mistake_is_located_and_the_earlier_pdf_is_kept(tmp_path):
     assert (tmp_path / "report.pdf").read_bytes() == b"earlier"
 
 
+@pytest.mark.slow
 def test_gaps_in_the_pdf_are_reported(tmp_path, messages):
     compile_pdf(document(tmp_path, r"Ж \ref{gone}"))
     assert "fonts lack Ж" in messages.text

@@ -11,6 +11,7 @@ from attnlab.runs.composer import compose_run
 from tiny import colour_data, trainer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "kernels"), [("translation", "fast"), ("translation", "textbook"), ("classification", "fast")]
 )

@@ -53,6 +53,7 @@ def test_generation_goes_on_past_the_context(outputs, messages, model):
     assert "is cut to its last 8" in messages.text
 
 
+@pytest.mark.slow
 def test_masks_change_in_training_and_never_in_evaluation(outputs):
     def batch(seed, epoch):
         made = trainer(outputs, "model=encoder", f"seed={seed}", "data.max_length=20")

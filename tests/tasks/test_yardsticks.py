@@ -71,6 +71,7 @@ def test_a_language_model_is_held_against_a_unigram_model(here):
     assert yardsticks(task, splits, {"test": measured})["trivial"]["test"] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_generated_problems_are_held_against_chance(here):
     task, splits = prepared("data=copy", "data.length=4", "data.limit_train=5000", "data.eval_lengths=[6]")
     scores = trivial(task, splits)

@@ -53,6 +53,7 @@ def test_muon_follows_pytorchs_which_works_in_bf16(shape):
     assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernels", ["fast", "textbook"])
 def test_the_textbook_muon_never_rounds_to_bf16(outputs, monkeypatch, kernels):
     def weights(has_bf16):
@@ -74,6 +75,7 @@ def test_clipping_equals_pytorchs(limit):
     torch.testing.assert_close(*([each.grad for each in side] for side in (ours, theirs)))
 
 
+@pytest.mark.slow
 def test_accumulation_equals_one_large_batch(outputs):
     def gradients(*batch):
         made = trainer(outputs, "optimizer=sgd", "train.label_smoothing=0.1", *batch)
@@ -136,6 +138,7 @@ def test_a_tie_in_accuracy_goes_to_the_lower_loss(outputs):
     assert made.state.best_step == 2
 
 
+@pytest.mark.slow
 def test_epochs_validate_at_their_ends_and_clipping_bounds_the_update(outputs):
     plain = ["optimizer=sgd", "optimizer.momentum=0", "optimizer.schedule=constant", "optimizer.warmup=0"]
     made = trainer(
@@ -150,6 +153,7 @@ def test_epochs_validate_at_their_ends_and_clipping_bounds_the_update(outputs):
     assert [(line["step"], line["epoch"]) for line in made.state.history] == [(4, 1), (8, 2)]  # 200 / 32 -> 7 batches
 
 
+@pytest.mark.slow
 def test_an_overflow_that_loss_scaling_skips_is_no_divergence(outputs):
     made = trainer(outputs, "train.precision=fp16", "train.log_every=1")
     made.scaler = torch.amp.GradScaler("cpu", init_scale=2.0**60)

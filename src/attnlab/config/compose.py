@@ -51,6 +51,7 @@ class Composed:
     notices: tuple[str, ...]
     plugins: tuple[Any, ...] = ()  # as they were read for this command
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key, before `model.size` and the like are cleared
+    texts: dict[str, str] = field(default_factory=dict)  # of the config files that it read, by name
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class ConfigComposer:
         notices = notices_for(groups, layers, folded, origins) + task_notices
         notices += [notice for parent in parents for notice in parent.notices]
         lines = tuple(str(argument.input_line) for argument in arguments)
-        return Composed(config, lines, asked_for(layers, folded, idle), tuple(notices), plugins, values)
+        texts = self.config_files.chosen(groups).texts
+        return Composed(config, lines, asked_for(layers, folded, idle), tuple(notices), plugins, values, texts)
 
     def files(self, groups: list[str]) -> dict[str, Any]:
         """The nested values that the chosen files give, with the study."""

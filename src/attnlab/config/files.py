@@ -39,6 +39,7 @@ class ChosenFiles:
     others: list[Layer]
     study: dict[str, Any]  # what the files keep under `study:`
     ablation: dict[str, Any]  # what they keep under `ablation:`, by dotted key
+    texts: dict[str, str]  # of the files, by a name such as "study/heads.yaml"
 
 
 class ConfigFiles:
@@ -48,6 +49,7 @@ class ConfigFiles:
         self.loader = loader
         self._chosen: dict[tuple[str, ...], ChosenFiles] = {}
         self._contents: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._texts: dict[str, str] = {}  # as they were when their contents were read
 
     def chosen(self, groups: list[str]) -> ChosenFiles:
         choice = (*groups, *config_keys())
@@ -65,7 +67,10 @@ class ConfigFiles:
             sources = [source for source in self.loader.get_sources() if source.is_config(name)]
             if name == PRIMARY:  # the user's folder may hold the config.yaml of another project
                 sources = sources[:1]
-            _check_unique([_path(source, name) for source in sources if source.scheme() == "file"])
+            paths = [_path(source, name) for source in sources if source.scheme() == "file"]
+            _check_unique(paths)
+            if paths:
+                self._texts[name] = paths[0].read_text(encoding="utf-8")
             self._contents[known] = _merged([_read(source, name) for source in reversed(sources)])
         return self._contents[known]
 
@@ -83,11 +88,16 @@ class ConfigFiles:
             layers.append(Layer(name, flatten(tree), is_from_file=True))
             _check_rivals(layers[-1])
         end = max(index for index, layer in enumerate(layers, 1) if layer.origin.startswith((PRIMARY, "data/")))
-        return ChosenFiles(layers[:end], layers[end:], _merged(studies), flatten(_merged(ablations)))
+        texts = {file_name(layer.origin): self._texts[layer.origin] for layer in layers if layer.origin in self._texts}
+        return ChosenFiles(layers[:end], layers[end:], _merged(studies), flatten(_merged(ablations)), texts)
+
+
+def file_name(name: str) -> str:
+    return f"{name.removesuffix('.yaml')}.yaml"
 
 
 def _path(source: ConfigSource, name: str) -> Path:
-    return Path(source.path, f"{name.removesuffix('.yaml')}.yaml")
+    return Path(source.path, file_name(name))
 
 
 def _read(source: ConfigSource, name: str) -> dict[str, Any]:

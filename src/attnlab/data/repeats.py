@@ -44,6 +44,19 @@ def keys_of(tables: dict[str, pa.Table], noted_groups: Mapping[str, Sequence[int
     return keys
 
 
+def input_numbers(table: pa.Table) -> list[int]:
+    """For each row, the number of its input among the different inputs. An empty input is a copy of no other."""
+    numbers: dict[str | int, int] = {}
+    return [numbers.setdefault(plain(text) or row, len(numbers)) for row, text in enumerate(_sources(table))]
+
+
+def count_copies(keys: Iterable[pa.Table]) -> int:
+    """How many rows have the same input as an earlier row."""
+    inputs = np.concatenate([table["input"].to_numpy() for table in keys])
+    inputs = inputs[inputs != NONE]
+    return len(inputs) - len(np.unique(inputs))
+
+
 def _sources(table: pa.Table) -> Iterator[str]:
     return (source for (source,) in rows_of(table.select(["source"])))
 

@@ -14,7 +14,7 @@ from attnlab.config.schema import RunConfig
 from attnlab.data.cleaning import WITHHELD, Cleaner
 from attnlab.data.readers.columns import listing, plain
 from attnlab.data.readers.layout import SPLITS
-from attnlab.data.repeats import keys_of, noting_groups
+from attnlab.data.repeats import count_copies, input_numbers, keys_of, noting_groups
 from attnlab.data.sources.assembly import Splits
 from attnlab.data.sources.locate import needed_splits
 from attnlab.data.splits import Division, divide
@@ -71,6 +71,8 @@ def stage(config: RunConfig, folder: Path, scratch: Path, generated: Splits | No
         notes.append("data.limit_train or data.limit_eval makes this a subset of the corpus.")
     if labels:
         notes += _label_notes(tables, labels)
+    if keys:
+        notes += _copy_notes(keys, tables["test"])
     notes += _overlap_notes(division, "line" if config.columns.is_stream else "row")
     return {
         "rows": {split: len(table) for split, table in tables.items()},
@@ -104,6 +106,18 @@ def _label_notes(tables: dict[str, pa.Table], labels: list[str]) -> list[str]:
             )
         notes.append(f"Warning: every {problem}. That may be chance, or a placeholder for hidden labels. {remedy}")
     return notes
+
+
+def _copy_notes(keys: dict[str, pa.Table], test: pa.Table) -> list[str]:
+    """Copies matter once they are in the test split, which then is smaller than it seems."""
+    different = len(set(input_numbers(test)))
+    if different == len(test):
+        return []
+    return [
+        f"The input is a copy of an earlier one in {count_copies(keys.values()):,} of the "
+        f"{sum(map(len, keys.values())):,} rows. The test split has {counted(different, 'different input')} "
+        f"in its {len(test):,} rows."
+    ]
 
 
 def _overlap_notes(division: Division, unit: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import Timeout
@@ -10,10 +10,11 @@ from filelock import Timeout
 from attnlab.config.schema import RunConfig
 from attnlab.data.corpus import Corpus
 from attnlab.errors import UserError
+from attnlab.runs import own_config
 from attnlab.runs.folder import DONE, amend_record, lock_for, move_aside
 from attnlab.runs.identity import Identity
 from attnlab.runs.plugins import loaded_plugins
-from attnlab.runs.records import RUN, read_record
+from attnlab.runs.records import CODE, RUN, read_record
 
 log = logging.getLogger("attnlab")
 
@@ -33,10 +34,17 @@ class Job:
     rank: int = 0  # in a sweep, lower ones start first
     training: str | None = None  # equal for jobs that can share one training; None if this one cannot
     forced_at: str = ""  # with `force`, when the command began: no earlier training may be shared
+    config_files: dict[str, str] = field(default_factory=dict)  # the text of the user's own, by name
 
     @property
     def is_done(self) -> bool:
         return self.state in DONE and not self.config.force
+
+    @property
+    def copies(self) -> dict[str, bytes]:
+        """What the run keeps of the user's files, by path within its folder."""
+        configs = {f"{CODE}/{own_config.FOLDER}/{name}": text.encode() for name, text in self.config_files.items()}
+        return self.identity.code.stored | configs
 
 
 def clear_the_way(job: Job) -> Job:

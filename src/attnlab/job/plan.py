@@ -19,6 +19,7 @@ from attnlab.runs.code import Code
 from attnlab.runs.folder import DONE, inspect_run, other_versions, run_names
 from attnlab.runs.identity import Identity, identify, training_id, with_later_reads
 from attnlab.runs.origin import StoredModel, find_model, own_plugins
+from attnlab.runs.own_config import own_texts
 from attnlab.runs.plugins import activate, loaded_plugins, refuse_other_patches
 from attnlab.runs.records import now
 from attnlab.source.reads import described
@@ -67,6 +68,7 @@ class Planner:
             left_out.append("plugins")
         overrides = [text for text in composed.overrides if text.partition("=")[0] not in left_out]
         job = Job(config, corpus, identity, folder, (*self.flags, *overrides), inspect_run(folder)[0])
+        job = replace(job, config_files=own_texts(composed.texts))
         if folder.name == identity.id and not _may_decode_in_training(config, identity.code):
             training = training_id(identity.settings, corpus.fingerprints, config.seed, identity.code.version)
             job = replace(job, training=training, forced_at=self._began if config.force else "")

@@ -17,6 +17,7 @@ from attnlab.analysis.plots.run_plots import plot_run
 from attnlab.config.compose import as_yaml
 from attnlab.config.setting import flatten
 from attnlab.data.leakage import trained_on_file
+from attnlab.data.repeats import input_numbers
 from attnlab.data.tokens import token_counts
 from attnlab.errors import counted
 from attnlab.files import checksum, digest, write_atomically, write_json
@@ -76,7 +77,7 @@ class FolderRecorder(Recorder):
         self.folder.mkdir(parents=True, exist_ok=True)
         self.write()
         write_atomically(self.folder / "config.yaml", as_yaml(job.config).encode())
-        for name, content in job.identity.code.stored.items():
+        for name, content in job.copies.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.folder / name, content)
 
@@ -182,6 +183,9 @@ class FolderRecorder(Recorder):
         if evaluations["test"].predictions:
             inputs = trainer.splits["test"].texts["source"][:FIRST_INPUTS].to_pylist()
             contents[records.INPUTS] = json.dumps(inputs, ensure_ascii=False).encode()
+            numbers = input_numbers(trainer.splits["test"].texts)
+            if len(set(numbers)) < len(numbers):
+                contents[records.INPUT_NUMBERS] = json.dumps(numbers).encode()
         contents |= self._probes()
         for name, content in contents.items():
             write_atomically(self.folder / name, content)
@@ -197,7 +201,7 @@ class FolderRecorder(Recorder):
         weights = "last" if trainer.selection == "last" else "best"
         if config.train.average_last > 1:
             weights = "average"
-        needed = (*contents, records.TOKENIZER, records.TRAINED_ON, records.METRICS, *self.job.identity.code.stored)
+        needed = (*contents, records.TOKENIZER, records.TRAINED_ON, records.METRICS, *self.job.copies)
         self.write(
             status="finished",
             metrics=metrics,

@@ -10,6 +10,7 @@ from attnlab.report.archives import Packed
 from attnlab.report.document import STOCK
 from attnlab.report.experiments import every_run
 from attnlab.report.listings import files_of_plugins, plugins
+from attnlab.report.own_files import OwnFiles
 from attnlab.report.sources import sort_files
 from attnlab.report.writing import Report
 
@@ -22,7 +23,7 @@ WITHOUT_VERDICT = {
 }
 
 
-def problems(report: Report, pdf: Path | None, data: list[Packed]) -> Iterator[str]:
+def problems(report: Report, pdf: Path | None, data: list[Packed], own: OwnFiles) -> Iterator[str]:
     """With one of these, the hand-in is not complete."""
     if pdf is None:
         yield (
@@ -43,6 +44,12 @@ def problems(report: Report, pdf: Path | None, data: list[Packed]) -> Iterator[s
     for packed in data:
         if packed.problem:
             yield f"The data of {packed.corpus} is missing or wrong. {packed.problem}"
+    for place, id in own.missing.items():
+        yield (
+            f"The commands need your file {place}, but it is gone, or it no longer gives the settings of {id}. "
+            "Put back the file that the run used. If runs used different versions of it, give each version its own "
+            "name, and repeat the training commands."
+        )
 
 
 def advice(report: Report, data: list[Packed]) -> Iterator[str]:
@@ -61,7 +68,7 @@ def advice(report: Report, data: list[Packed]) -> Iterator[str]:
     if not all(checkout.commit for checkout in checkouts):
         yield "Some runs recorded no Git commit, so also hand in the source or wheel file that you trained them with."
     elif any(checkout.is_edited for checkout in checkouts):
-        yield "Some runs had uncommitted edits. Edits to conf/ are not kept with a run, so commit any that you made."
+        yield "Some runs had uncommitted edits. A run keeps no edits to attnlab's files in conf/, so commit those."
     subsets = dict.fromkeys(run.corpus for run in runs if run.data.get("subset"))
     if subsets:
         yield f"Some runs used only a subset of {', '.join(subsets)}. Leave trial runs out of the report."

@@ -23,14 +23,15 @@ from attnlab.report.document import COMMANDS
 from attnlab.report.experiments import every_run, experiments_of
 from attnlab.report.latex import environment
 from attnlab.report.listings import files_of_plugins, plugins
+from attnlab.report.own_files import OwnFiles, own_files
 from attnlab.report.sources import sort_files
 from attnlab.report.wording import words_in
 from attnlab.report.writing import Report
-from attnlab.runs import records
+from attnlab.runs import own_config, records
 from attnlab.runs.stored_run import HELD_OUT, StoredRun
 
 MANIFEST = ".handin.json"  # the SHA-256 of each file that was gathered
-RUN_FILES = (records.METRICS, records.INPUTS, records.PROBES, records.ATTENTION)
+RUN_FILES = (records.METRICS, records.INPUTS, records.INPUT_NUMBERS, records.PROBES, records.ATTENTION)
 SPLIT_FILES = ("predictions.txt", "references.txt", "answers.jsonl")
 CONFIG = "config.yaml"
 LITTER = (".DS_Store", "Thumbs.db")  # left by file managers
@@ -63,18 +64,19 @@ def gather(report: Report, pdf: Path | None, out: Path) -> Checked:
     """The new folder takes the place of `out` only once it is whole."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
+    own = own_files(report)
     with TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
         new = Path(scratch, "new")
         try:
-            data = _fill(new, report, pdf)
+            data = _fill(new, report, pdf, own)
         except OSError as error:
             raise UserError(
                 f"Cannot write the hand-in {out}: {error.strerror}. What was there before is kept. "
                 f"{remedy(error)}, then repeat the command."
             ) from error
-        checked = Checked(list(checklist.problems(report, pdf, data)), list(checklist.advice(report, data)))
+        checked = Checked(list(checklist.problems(report, pdf, data, own)), list(checklist.advice(report, data)))
         # The earlier hand-in may hold the only right copy of what this one lacks.
-        if (out / MANIFEST).exists() and (pdf is None or any(packed.problem for packed in data)):
+        if (out / MANIFEST).exists() and (pdf is None or own.missing or any(packed.problem for packed in data)):
             kept = out.rename(unused_name(out, "previous"))
             checked.advice.append(f"The earlier hand-in is kept in {kept}.")
         elif out.exists():
@@ -83,8 +85,10 @@ def gather(report: Report, pdf: Path | None, out: Path) -> Checked:
     return checked
 
 
-def _fill(folder: Path, report: Report, pdf: Path | None) -> list[Packed]:
+def _fill(folder: Path, report: Report, pdf: Path | None, own: OwnFiles) -> list[Packed]:
     found = _own_part(report)
+    for place, text in own.texts.items():
+        _write(folder / place, text.encode())
     sources, _ = sort_files(report.folder)
     for name in sources:
         _write(folder / "report" / name, (report.folder.path / name).read_bytes())
@@ -96,7 +100,7 @@ def _fill(folder: Path, report: Report, pdf: Path | None) -> list[Packed]:
     _write_sweeps(found, folder / "records" / "sweeps")
     finished = [report.with_paths[run.id] for run in found.runs.values() if run.status == "finished"]
     data = pack_data(finished, folder / "data", report.hider)
-    _write(folder / "README.md", _readme(report, pdf, data).encode(errors="backslashreplace"))
+    _write(folder / "README.md", _readme(report, pdf, data, own).encode(errors="backslashreplace"))
     write_json(folder / MANIFEST, _checksums(folder))
     return data
 
@@ -132,7 +136,8 @@ def _copy_run(run: StoredRun, folder: Path, hider: PathHider) -> None:
     for name in (*RUN_FILES, *(f"{split}.{name}" for split in HELD_OUT for name in SPLIT_FILES)):
         if (run.folder / name).is_file():
             shutil.copyfile(run.folder / name, folder / name)
-    for name in (*(run.record["code"].get("plugins") or ()), records.PATCH):
+    configs = (f"{own_config.FOLDER}/{name}" for name in run.record.get("config_files") or ())
+    for name in (*(run.record["code"].get("plugins") or ()), *configs, records.PATCH):
         source = stored_text(run, name)
         if source is not None:
             _write(folder / records.CODE / name, hider.hide_in_code(source).encode())
@@ -146,7 +151,7 @@ def _write_sweeps(found: Collection, folder: Path) -> None:
         write_json(own / records.SWEEP, sweep.record | merged)
 
 
-def _readme(report: Report, pdf: Path | None, data: list[Packed]) -> str:
+def _readme(report: Report, pdf: Path | None, data: list[Packed], own: OwnFiles) -> str:
     words = words_in(report.request.lang)
     experiments = experiments_of(report.comparisons, words, has_appendix=False)
     commands = (report.folder.path / COMMANDS).read_text(encoding="utf-8")
@@ -163,6 +168,7 @@ def _readme(report: Report, pdf: Path | None, data: list[Packed]) -> str:
             experiments=experiments,
             data=data,
             patches=sorted(path.name for path in report.folder.path.glob("generated/change-*.patch")),
+            own=own,
             plugins=plugins(runs),
             files_of_plugins=files_of_plugins(runs),
             commands=commands.splitlines(),

@@ -18,6 +18,7 @@ WEIGHTS = "model.safetensors"
 TOKENIZER = "tokenizer.json"
 TRAINED_ON = "trained-on.hashes"
 INPUTS = "test.first-inputs.json"
+INPUT_NUMBERS = "test.input-numbers.json"  # only if some test rows have the same input
 PROBES = "probes.json"
 ATTENTION = "attention.npz"
 CODE = "code"  # a folder: the plugins, and a patch of attnlab's edited source

@@ -53,7 +53,7 @@ def one_sweep(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     overrides = [axes.pop(argument.partition("=")[0], argument) for argument in sweep.overrides] + list(axes.values())
     if not sweep.is_adaptive:
         overrides = _with_plugins(overrides, [row for row in rows if needs_other_plugins(sweep, row)])
-    cells = [(_cell(sweep, row), row.runs[-1]) for row in rows if row.runs]
+    cells = [(cell_overrides(sweep, row), row.runs[-1]) for row in rows if row.runs]
     for lost in dict.fromkeys(
         argument for cell in cells if not _is_redefined(*cell) for argument in lost_settings(*cell)
     ):
@@ -71,10 +71,10 @@ def exact_sweeps(sweep: StoredSweep, rows: list[Row]) -> list[str]:
     def needs(row: Row) -> tuple[tuple[int, ...], tuple[str, ...]]:
         waiting = [cell.seed for cell in sweep.cells if row.absent and cell.labels.items() <= row.labels.items()]
         seeds = {*(run.seed for run in row.runs), *waiting}
-        lost = lost_settings(_cell(sweep, row), row.runs[-1]) if row.runs else []
+        lost = lost_settings(cell_overrides(sweep, row), row.runs[-1]) if row.runs else []
         return tuple(seed for seed in sweep.seeds if seed in seeds), tuple(lost)
 
-    redefined = [row for row in rows if row.runs and _is_redefined(_cell(sweep, row), row.runs[-1])]
+    redefined = [row for row in rows if row.runs and _is_redefined(cell_overrides(sweep, row), row.runs[-1])]
     apart = [row for row in rows if row in redefined or needs_other_plugins(sweep, row)]
     plans = {row: needs(row) for row in rows if row not in apart}
     lines = [
@@ -133,7 +133,7 @@ def _values(sweep: StoredSweep, rows: list[Row]) -> dict[str, list[object]]:
     }
 
 
-def _cell(sweep: StoredSweep, row: Row) -> list[str]:
+def cell_overrides(sweep: StoredSweep, row: Row) -> list[str]:
     given = next((asked.given for asked in sweep.rows if asked.labels.items() <= row.labels.items()), {})
     own = {key: row.labels[key] for key in sweep.swept} | given | row.adjusted
     return [*without(sweep.overrides, *own), *(f"{key}={written(value)}" for key, value in own.items())]

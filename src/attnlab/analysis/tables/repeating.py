@@ -21,12 +21,15 @@ from attnlab.source.snapshot import once_per_snapshot
 def lost_settings(overrides: list[str], run: StoredRun) -> list[str]:
     """The arguments that `overrides` need today to give the settings of `run`, because a recipe or default changed."""
     composed = _like(overrides, run)
-    if not composed:
-        return []
+    return settings_apart(composed, overrides, run) if composed else []
+
+
+def settings_apart(composed: Composed, overrides: list[str], run: StoredRun) -> list[str]:
+    """The settings of `run` that `composed` does not have, as arguments. Typed keys are taken to be right."""
     # The device decides the precision.
     left_alone = {"seed", "train.precision", *PARENT_KEYS, *(argument.partition("=")[0] for argument in overrides)}
     left_alone |= _inherited_keys(run)
-    if not _is_built_in("model.architecture", run.config["model.architecture"]):
+    if not is_built_in("model.architecture", run.config["model.architecture"]):
         left_alone.add("model.architecture")
     lost = []
     for setting in settings(composed.config):
@@ -108,16 +111,16 @@ def _like(overrides: list[str], run: StoredRun) -> Composed | None:
     for argument in overrides:
         key = argument.partition("=")[0]
         is_part = key in registry.KEYS and key.startswith(("model.", "optimizer."))
-        if key == "model" and not _is_built_in("model.architecture", run.config["model.architecture"]):
+        if key == "model" and not is_built_in("model.architecture", run.config["model.architecture"]):
             kept.append("model=decoder")
-        elif not is_part or key not in run.config or _is_built_in(key, run.config[key]):
+        elif not is_part or key not in run.config or is_built_in(key, run.config[key]):
             kept.append(argument)
     composed = _composed(kept)
     is_same_corpus = composed and composed.config.corpus.title == run.config.get("corpus.title")
     return composed if is_same_corpus else None  # no key can bring another corpus back
 
 
-def _is_built_in(key: str, value: object) -> bool:
+def is_built_in(key: str, value: object) -> bool:
     parts = registry.parts(key)
     return all(name in parts and parts[name].is_builtin for name in re.split("[+/]", str(value)))
 
