@@ -1,4 +1,4 @@
-# Each file overrides the ones before it. src/attnlab/config/layers.py puts them in order with the other settings.
+# Each file overrides the ones before it. src/attnlab/config/overlays.py puts them in order with the other settings.
 defaults:
   - schema
   - _self_

@@ -1,11 +1,12 @@
 """results/published/ holds what its records give, and nothing that may not be shared."""
 
-import pytest
 import json
 import re
 import runpy
 import sys
 from pathlib import Path
+
+import pytest
 
 from attnlab.cli import run
 from fake_runs import FakeOutputs

@@ -1,6 +1,6 @@
 """`model.size` and `train.tokens_per_parameter`. Each is a short way to write other keys."""
 
-from attnlab.config.layers import Layer, Layers
+from attnlab.config.overlays import Overlay, Overlays
 from attnlab.config.schema import RunConfig
 from attnlab.errors import UserError
 
@@ -19,12 +19,12 @@ def keys_of_size(size: int) -> dict[str, int]:
     return {"model.layers": size, "model.heads": size, "model.d_model": width, "model.d_ff": 4 * width}
 
 
-def with_size(layers: Layers, size: int, origin: Layer) -> list[Layer]:
-    """The layers in order, with the keys of the size just before the layer that set it, and before the typed keys."""
-    order = layers.in_order()
-    place = next(index for index, layer in enumerate(order) if layer is origin or layer is layers.typed)
+def with_size(overlays: Overlays, size: int, origin: Overlay) -> list[Overlay]:
+    """In order. The keys of the size come just before the overlay that set it, and before the typed keys."""
+    order = overlays.in_order()
+    place = next(index for index, overlay in enumerate(order) if overlay is origin or overlay is overlays.typed)
     both_stacks = {"model.encoder_layers": None, "model.decoder_layers": None}
-    order.insert(place, Layer(f"model.size={size}", keys_of_size(size) | both_stacks))
+    order.insert(place, Overlay(f"model.size={size}", keys_of_size(size) | both_stacks))
     return order
 
 

@@ -20,9 +20,9 @@ from attnlab.config.budget import with_size
 from attnlab.config.build import build, show
 from attnlab.config.effects import asked_for, notices_for
 from attnlab.config.files import CompositionError, ConfigFiles, explain
-from attnlab.config.layers import Layer, Layers, fold
 from attnlab.config.model import ModelConfig
 from attnlab.config.names import YAML_TEXT, escaped, name_keys
+from attnlab.config.overlays import Overlay, Overlays, fold
 from attnlab.config.overrides import GROUPS, check_single, config_keys, parse
 from attnlab.config.recipe import STRONG, is_strong_by_default, with_strong_adapted
 from attnlab.config.resolve import choose_task, resolve
@@ -60,7 +60,7 @@ class Parent:
 
     key: str  # `init_from` or `distill.teacher`
     reference: str  # finds the same model again, which the typed prefix of an id may not
-    layer: Layer  # the keys that it decides
+    overlay: Overlay  # the keys that it decides
     notices: list[str]
 
 
@@ -84,33 +84,33 @@ class ConfigComposer:
         arguments = [argument for argument in parse(overrides) if not argument.is_hydra_override()]
         groups = [str(argument.input_line) for argument in arguments if self.is_group(argument.key_or_group)]
         typed = {each.key_or_group: each.value() for each in arguments if each.input_line not in groups}
-        layers = self._layers(groups, typed)
+        overlays = self._overlays(groups, typed)
 
-        # These layers are enough to find the earlier models and the task, which each add a layer of their own.
-        values = _values(*fold(layers.in_order()))
+        # These overlays are enough to find the earlier models and the task, which each add an overlay of their own.
+        values = _values(*fold(overlays.in_order()))
         plugins = self.load_plugins(listed(values["plugins"]))
-        parents = self.inherit(values, layers.chosen)
+        parents = self.inherit(values, overlays.chosen)
         for parent in parents:
-            values |= parent.layer.values
+            values |= parent.overlay.values
         task, architecture, task_notices = choose_task(values)
-        recipe = Layer(str(task), task.trait("recipe"))
-        layers = replace(layers, task=recipe, inherited=tuple(parent.layer for parent in parents))
-        if is_strong_by_default(layers, task, architecture, values):
-            strong = Layer(STRONG, flatten(self.config_files.content(STRONG)), is_from_file=True)
-            layers = replace(layers, files=[strong, *layers.files])
-        layers = with_strong_adapted(layers, task)
+        recipe = Overlay(str(task), task.trait("recipe"))
+        overlays = replace(overlays, task=recipe, inherited=tuple(parent.overlay for parent in parents))
+        if is_strong_by_default(overlays, task, architecture, values):
+            strong = Overlay(STRONG, flatten(self.config_files.content(STRONG)), is_from_file=True)
+            overlays = replace(overlays, files=[strong, *overlays.files])
+        overlays = with_strong_adapted(overlays, task)
 
-        folded, origins = fold(_in_order(layers))
+        folded, origins = fold(_in_order(overlays))
         values = _values(folded, origins)
         values |= {parent.key: parent.reference for parent in parents}
         values |= {"task": task.name, "model.architecture": architecture, "plugins": listed(values["plugins"])}
         config, idle = self._resolve(values)
 
-        notices = notices_for(groups, layers, folded, origins) + task_notices
+        notices = notices_for(groups, overlays, folded, origins) + task_notices
         notices += [notice for parent in parents for notice in parent.notices]
         lines = tuple(str(argument.input_line) for argument in arguments)
         texts = self.config_files.chosen(groups).texts
-        return Composed(config, lines, asked_for(layers, folded, idle), tuple(notices), plugins, values, texts)
+        return Composed(config, lines, asked_for(overlays, folded, idle), tuple(notices), plugins, values, texts)
 
     def files(self, groups: list[str]) -> dict[str, Any]:
         """The nested values that the chosen files give, with the study."""
@@ -156,17 +156,19 @@ class ConfigComposer:
         config, idle = self._resolved[row]
         return replace(config, seed=build(RunConfig, {"seed": values["seed"]}).seed), idle
 
-    def _layers(self, groups: list[str], typed: dict[str, Any]) -> Layers:
+    def _overlays(self, groups: list[str], typed: dict[str, Any]) -> Overlays:
         self.check_choices(groups)
         chosen = self.config_files.chosen(groups)
-        layers = Layers(chosen.corpus, chosen.others, Layer("the command", typed))
-        name = next(layer.values["variant"] for layer in reversed(layers.in_order()) if "variant" in layer.values)
-        variant = Layer(f"variant={name}", _variant(chosen.study, name), is_from_file=True)
+        overlays = Overlays(chosen.corpus, chosen.others, Overlay("the command", typed))
+        name = next(
+            overlay.values["variant"] for overlay in reversed(overlays.in_order()) if "variant" in overlay.values
+        )
+        variant = Overlay(f"variant={name}", _variant(chosen.study, name), is_from_file=True)
         ablation_name = next((group for group in groups if group.lstrip("+").startswith("ablation=")), "ablation")
-        ablation = Layer(ablation_name, chosen.ablation, is_from_file=True)
+        ablation = Overlay(ablation_name, chosen.ablation, is_from_file=True)
         _check_keys(variant)
         _check_keys(ablation)
-        return replace(layers, variant=variant, ablation=ablation)
+        return replace(overlays, variant=variant, ablation=ablation)
 
 
 def store_schema() -> None:
@@ -259,27 +261,27 @@ def _variant(study: dict[str, Any], name: Any) -> dict[str, Any]:
     return flatten(variants[str(name)] or {})
 
 
-def _check_keys(layer: Layer) -> None:
-    for key in layer.values:
+def _check_keys(overlay: Overlay) -> None:
+    for key in overlay.values:
         keys = config_keys()
         if key not in keys:
             near = [known for known in keys if known.partition(".")[0] == key.partition(".")[0]]
             raise CompositionError(
-                f"{layer.origin} sets {key}, which is not a config key. {suggest(key, near or keys)}"
+                f"{overlay.origin} sets {key}, which is not a config key. {suggest(key, near or keys)}"
             )
 
 
-def _in_order(layers: Layers) -> list[Layer]:
-    order = layers.in_order()
-    origin = next(layer for layer in reversed(order) if "model.size" in layer.values)
+def _in_order(overlays: Overlays) -> list[Overlay]:
+    order = overlays.in_order()
+    origin = next(overlay for overlay in reversed(order) if "model.size" in overlay.values)
     if origin.values["model.size"] is None:
         return order
     size = build(ModelConfig, {"size": origin.values["model.size"]}, "model.").size
     assert size is not None
-    return with_size(layers, size, origin)
+    return with_size(overlays, size, origin)
 
 
-def _values(folded: dict[str, Any], origins: dict[str, Layer]) -> dict[str, Any]:
+def _values(folded: dict[str, Any], origins: dict[str, Overlay]) -> dict[str, Any]:
     """The keys of a run, with each `${key}` filled in. Only in a file can a name refer to another key."""
     values = {key: value for key, value in folded.items() if key != "variant" and not key.startswith("study.")}
     marked = [key for key, value in values.items() if isinstance(value, str | list) and "${" in str(value)]

@@ -1,4 +1,4 @@
-"""The config files. Hydra says which files a command chooses, and in which order. Each file becomes one layer."""
+"""The config files. Hydra says which files a command chooses, and in which order. Each file becomes one overlay."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,8 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from attnlab.config.layers import RIVALS, Layer
 from attnlab.config.names import with_quoted_names
+from attnlab.config.overlays import RIVALS, Overlay
 from attnlab.config.overrides import config_keys
 from attnlab.config.setting import flatten, nest
 from attnlab.errors import UserError
@@ -35,8 +35,8 @@ def explain(error: BaseException) -> str:
 
 @dataclass(frozen=True)
 class ChosenFiles:
-    corpus: list[Layer]  # the defaults, then the corpus's recipe
-    others: list[Layer]
+    corpus: list[Overlay]  # the defaults, then the corpus's recipe
+    others: list[Overlay]
     study: dict[str, Any]  # what the files keep under `study:`
     ablation: dict[str, Any]  # what they keep under `ablation:`, by dotted key
     texts: dict[str, str]  # of the files, by a name such as "study/heads.yaml"
@@ -75,7 +75,7 @@ class ConfigFiles:
         return self._contents[known]
 
     def _look_up(self, groups: list[str]) -> ChosenFiles:
-        layers, studies, ablations = [], [], []
+        overlays, studies, ablations = [], [], []
         for entry in self.loader.compute_defaults_list(PRIMARY, groups, RunMode.RUN).defaults:
             name = str(entry.config_path)
             if name.startswith("hydra/"):
@@ -85,11 +85,15 @@ class ConfigFiles:
             tree.pop("hydra", None)
             studies.append(tree.pop("study", None) or {})
             ablations.append(tree.pop("ablation", None) or {})
-            layers.append(Layer(name, flatten(tree), is_from_file=True))
-            _check_rivals(layers[-1])
-        end = max(index for index, layer in enumerate(layers, 1) if layer.origin.startswith((PRIMARY, "data/")))
-        texts = {file_name(layer.origin): self._texts[layer.origin] for layer in layers if layer.origin in self._texts}
-        return ChosenFiles(layers[:end], layers[end:], _merged(studies), flatten(_merged(ablations)), texts)
+            overlays.append(Overlay(name, flatten(tree), is_from_file=True))
+            _check_rivals(overlays[-1])
+        end = max(index for index, overlay in enumerate(overlays, 1) if overlay.origin.startswith((PRIMARY, "data/")))
+        texts = {
+            file_name(overlay.origin): self._texts[overlay.origin]
+            for overlay in overlays
+            if overlay.origin in self._texts
+        }
+        return ChosenFiles(overlays[:end], overlays[end:], _merged(studies), flatten(_merged(ablations)), texts)
 
 
 def file_name(name: str) -> str:
@@ -125,9 +129,9 @@ def _check_unique(paths: list[Path]) -> None:
         raise CompositionError(f"{shown(paths[-1])} has the same name as one of attnlab's own files. Rename your file.")
 
 
-def _check_rivals(layer: Layer) -> None:
-    given = [key for key in RIVALS if layer.values.get(key) is not None]
+def _check_rivals(overlay: Overlay) -> None:
+    given = [key for key in RIVALS if overlay.values.get(key) is not None]
     for key in given:
         both = [rival for rival in RIVALS[key] if rival in given]
         if both:
-            raise CompositionError(f"{layer.origin}.yaml sets both {key} and {both[0]}. Keep only one of them.")
+            raise CompositionError(f"{overlay.origin}.yaml sets both {key} and {both[0]}. Keep only one of them.")

@@ -6,7 +6,7 @@ from typing import Any
 
 from attnlab import registry
 from attnlab.config.data import Columns
-from attnlab.config.layers import Layers, fold
+from attnlab.config.overlays import Overlays, fold
 from attnlab.registry import Part
 
 STRONG = "model/strong"
@@ -28,31 +28,31 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".parquet", ".xlsx")
 COMPRESSION = 3  # about so many bytes of text are in one compressed byte
 
 
-def is_strong_by_default(layers: Layers, task: Part, architecture: str, values: dict[str, Any]) -> bool:
+def is_strong_by_default(overlays: Overlays, task: Part, architecture: str, values: dict[str, Any]) -> bool:
     """Another preset, a study and `init_from` each say which model to train."""
     model = registry.find("model.architecture", architecture)
     is_transformer = model.is_builtin and not model.trait("is_recurrent")
-    if layers.corpus[-1].origin not in CORPORA or not is_transformer or not _continues_text(task):
+    if overlays.corpus[-1].origin not in CORPORA or not is_transformer or not _continues_text(task):
         return False
-    presets = [layer.origin for layer in layers.files if layer.origin.startswith(("model/", "study/"))]
+    presets = [overlay.origin for overlay in overlays.files if overlay.origin.startswith(("model/", "study/"))]
     return values["init_from"] is None and presets in ([], [f"model/{architecture}"])
 
 
-def with_strong_adapted(layers: Layers, task: Part) -> Layers:
-    """The layers, with only those keys of `model=strong` that suit this run."""
-    preset = next((layer for layer in layers.files if layer.origin == STRONG), None)
+def with_strong_adapted(overlays: Overlays, task: Part) -> Overlays:
+    """The overlays, with only those keys of `model=strong` that suit this run."""
+    preset = next((overlay for overlay in overlays.files if overlay.origin == STRONG), None)
     if preset is None:
-        return layers
-    values, origins = fold(layers.in_order())
+        return overlays
+    values, origins = fold(overlays.in_order())
     keys = dict(preset.values)
     if not Columns.of(task).is_stream:
         keys |= FOR_EXAMPLES
-    elif layers.corpus[-1].origin == OWN_FILES and _continues_text(task):
+    elif overlays.corpus[-1].origin == OWN_FILES and _continues_text(task):
         size = _text_bytes(values)
         keys |= next((small for limit, small in BY_TEXT_SIZE.items() if size < limit), LARGE_TEXT)
 
     # Muon's settings would ruin another algorithm, which gets those of the corpus and of its own file instead.
-    names_optimizer = any(layer.origin.startswith("optimizer/") for layer in layers.files)
+    names_optimizer = any(overlay.origin.startswith("optimizer/") for overlay in overlays.files)
     if names_optimizer or values["optimizer.name"] != keys["optimizer.name"]:
         keys = {key: value for key, value in keys.items() if not key.startswith("optimizer.")}
     if origins["optimizer.lr"] is not preset:  # a rate that was asked for is used as it is
@@ -62,8 +62,8 @@ def with_strong_adapted(layers: Layers, task: Part) -> Layers:
     if values["model.norm"] == "none" or values["model.mup_width"]:
         del keys["model.qk_norm"]
 
-    files = [replace(layer, values=keys) if layer is preset else layer for layer in layers.files]
-    return replace(layers, files=files)
+    files = [replace(overlay, values=keys) if overlay is preset else overlay for overlay in overlays.files]
+    return replace(overlays, files=files)
 
 
 def _continues_text(task: Part) -> bool:

@@ -9,7 +9,7 @@ from attnlab import registry
 from attnlab.analysis.tables.repeating import is_built_in, settings_apart
 from attnlab.config.compose import ConfigComposer, loader_for
 from attnlab.config.files import ChosenFiles, ConfigFiles
-from attnlab.config.layers import Layer
+from attnlab.config.overlays import Overlay
 from attnlab.config.overrides import GROUPS, parse, written
 from attnlab.config.setting import flatten
 from attnlab.errors import UserError
@@ -37,7 +37,7 @@ def files_that_plan(texts: dict[str, str], overrides: list[str], run: StoredRun)
     # What only a plugin understands is compared as it is written.
     chosen = files.whole
     variant = flatten((chosen.study.get("variants") or {}).get(str(typed.get("variant"))) or {})
-    values = {key: value for layer in chosen.corpus + chosen.others for key, value in layer.values.items()}
+    values = {key: value for overlay in chosen.corpus + chosen.others for key, value in overlay.values.items()}
     values |= typed | variant | chosen.ablation
     of_plugins = {key: value for key, value in values.items() if _needs_plugin(key, value)}
     if any(hashable(value) != run.config[key] for key, value in of_plugins.items() if key in run.config):
@@ -59,15 +59,15 @@ class _WithoutPlugins(ConfigFiles):
         variants = {name: _built_in(flatten(keys or {})) for name, keys in (whole.study.get("variants") or {}).items()}
         return replace(
             whole,
-            corpus=_built_in_layers(whole.corpus),
-            others=_built_in_layers(whole.others),
+            corpus=_built_in_overlays(whole.corpus),
+            others=_built_in_overlays(whole.others),
             study=whole.study | {"variants": variants},
             ablation=_built_in(whole.ablation),
         )
 
 
-def _built_in_layers(layers: list[Layer]) -> list[Layer]:
-    return [replace(layer, values=_built_in(layer.values)) for layer in layers]
+def _built_in_overlays(overlays: list[Overlay]) -> list[Overlay]:
+    return [replace(overlay, values=_built_in(overlay.values)) for overlay in overlays]
 
 
 def _built_in(values: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from attnlab.config.build import show
 from attnlab.config.compose import Parent
 from attnlab.config.data import TOKENIZER_KEYS
-from attnlab.config.layers import Layer
+from attnlab.config.overlays import Overlay
 from attnlab.config.setting import as_dict, flatten
 from attnlab.errors import UserError
 from attnlab.runs.origin import StoredModel
@@ -43,7 +43,7 @@ def parent(key: str, stored: StoredModel, values: dict[str, Any], chosen: dict[s
     if key == "init_from" and stored.is_gpt2 and "optimizer.lr" not in chosen:
         taken["optimizer.lr"] = PRETRAINED_LR
         notices.append(f"Published weights are fine-tuned at optimizer.lr={PRETRAINED_LR} unless you set it.")
-    return Parent(key, stored.reference, Layer(origin, taken), notices)
+    return Parent(key, stored.reference, Overlay(origin, taken), notices)
 
 
 def _check_shape_is_open(origin: str, values: dict[str, Any], architecture: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from attnlab.config.budget import LADDER_DIVISORS, keys_of_size, steps_for
 from attnlab.config.compose import Composed
-from attnlab.config.layers import BATCHES, LENGTHS, RIVALS
+from attnlab.config.overlays import BATCHES, LENGTHS, RIVALS
 from attnlab.errors import UserError, suggest
 from attnlab.job.isolation import count_steps, worker_for
 from attnlab.job.job import Job

@@ -5,7 +5,7 @@ from attnlab.analysis.compare.pooling import differing_settings
 from attnlab.analysis.tables.advice import as_one_sweep
 from attnlab.analysis.tables.commands import sweep_command
 from attnlab.config.budget import LADDER_DIVISORS
-from attnlab.config.layers import LENGTHS
+from attnlab.config.overlays import LENGTHS
 
 
 def ladder_command(comparison: ComparedRows) -> str:

@@ -1,4 +1,4 @@
-"""Which value wins. A run's settings are one list of layers, and each layer overrides those before it."""
+"""Which value wins. A run's settings are one list of overlays, and each overlay overrides those before it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,23 +10,23 @@ RIVALS = {key: [other for other in keys if other != key] for keys in (LENGTHS, B
 
 
 @dataclass(frozen=True)
-class Layer:
+class Overlay:
     origin: str  # for messages, such as "study/heads" or "ablation=no_pe"
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key
     is_from_file: bool = False
 
 
 @dataclass(frozen=True)
-class Layers:
-    corpus: list[Layer]  # the defaults, then the corpus's recipe
-    files: list[Layer]  # the presets, then the study
-    typed: Layer
-    variant: Layer = Layer("variant")
-    ablation: Layer = Layer("ablation")
-    task: Layer = Layer("task")  # the task's recipe
-    inherited: tuple[Layer, ...] = ()  # what a teacher and `init_from` decide
+class Overlays:
+    corpus: list[Overlay]  # the defaults, then the corpus's recipe
+    files: list[Overlay]  # the presets, then the study
+    typed: Overlay
+    variant: Overlay = Overlay("variant")
+    ablation: Overlay = Overlay("ablation")
+    task: Overlay = Overlay("task")  # the task's recipe
+    inherited: tuple[Overlay, ...] = ()  # what a teacher and `init_from` decide
 
-    def in_order(self) -> list[Layer]:
+    def in_order(self) -> list[Overlay]:
         return [*self.corpus, *self.files, self.task, *self.inherited, self.typed, self.variant, self.ablation]
 
     @property
@@ -35,15 +35,15 @@ class Layers:
         return self.typed.values | self.variant.values | self.ablation.values
 
 
-def fold(layers: list[Layer]) -> tuple[dict[str, Any], dict[str, Layer]]:
-    """The value of each key, and the layer that decided it."""
+def fold(overlays: list[Overlay]) -> tuple[dict[str, Any], dict[str, Overlay]]:
+    """The value of each key, and the overlay that decided it."""
     values: dict[str, Any] = {}
-    origins: dict[str, Layer] = {}
-    for layer in layers:
-        for key, value in layer.values.items():
+    origins: dict[str, Overlay] = {}
+    for overlay in overlays:
+        for key, value in overlay.values.items():
             values[key] = value
-            origins[key] = layer
+            origins[key] = overlay
             if key in RIVALS and value is not None:
                 values |= dict.fromkeys(RIVALS[key])
-                origins |= dict.fromkeys(RIVALS[key], layer)
+                origins |= dict.fromkeys(RIVALS[key], overlay)
     return values, origins
