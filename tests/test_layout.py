@@ -3,6 +3,8 @@
 import ast
 from graphlib import TopologicalSorter
 
+import pytest
+
 import attnlab
 from tiny import ROOT
 
@@ -33,6 +35,7 @@ def folder(module):
     return module.split(".")[1]
 
 
+@pytest.mark.slow
 def test_a_folder_imports_only_those_before_it():
     pairs = [(one, other) for one in MODULES if "." in one for other in imports(one) if other.startswith("attnlab.")]
     assert len(pairs) > 500

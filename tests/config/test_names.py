@@ -61,6 +61,7 @@ def test_what_is_not_a_bare_name(argument, wanted):
     assert parse([prepare(argument)])[0].value() == wanted
 
 
+@pytest.mark.slow
 def test_swept_names():
     assert [config.data.target for config in cells([*FILE, "data.target=1.10,1.1,1,${a}"])] == [
         "1.10",

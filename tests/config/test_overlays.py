@@ -115,6 +115,7 @@ def test_a_size_is_the_same_run_as_its_keys():
     assert compose_run(["model=llama", "data=ptb", "model.size=3"]) == compose_run(["model=llama", "data=ptb", *keys])
 
 
+@pytest.mark.slow
 def test_a_size_beats_files_and_yields_to_typed_keys(save):
     assert shape(compose_run(["study=table3", "model.heads=2", "model.size=4"])) == (4, 2, 128, 512)
     text = "model: {size: 2, d_ff: 100, encoder_layers: null}\nstudy: {variants: {large: {model: {size: 6}}}}"

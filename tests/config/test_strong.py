@@ -41,6 +41,7 @@ def without_default(monkeypatch):
     return turn_off
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corpus", ["data=novels", "data=stories", OWN_TEXT, "data=file task=lm data.path=a.csv"])
 def test_it_is_the_default_for_language_models_on_these_corpora(corpus, here):
     assert values(corpus)["optimizer.name"] == "muon"
@@ -60,6 +61,7 @@ def test_other_corpora_tasks_presets_and_studies_get_none_of_its_keys(here, with
     assert values("data=novels") == classic
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("choice", ["optimizer=adamw", "optimizer=muon", "optimizer=noam", "optimizer.name=sgd"])
 def test_another_optimizer_keeps_the_model_and_none_of_muons_settings(choice):
     assert {key.partition(".")[0] for key in changes("data=novels", choice)} == {"optimizer"}

@@ -70,6 +70,7 @@ def test_no_sentence_is_in_two_splits_and_the_corpus_never_changes(splits):
     assert digest(splits) == "faaa7cd2debf1fdb"  # equal on every Python; a deliberate change of the grammar changes it
 
 
+@pytest.mark.slow
 def test_a_source_has_one_translation_and_its_bag_of_words_has_several(monkeypatch):
     for name in ("PEOPLE", "ANIMALS", "THINGS", "VERBS", "SINGULAR_DETERMINERS", "PLURAL_DETERMINERS", "PLACES"):
         monkeypatch.setattr(lexicon, name, getattr(lexicon, name)[:2])  # so few words that sentences recur

@@ -75,6 +75,7 @@ def test_shakespeare_is_cut_alike_from_one_file_and_from_three(corpora, configur
     assert (one.fingerprints, one.subset) == (three.fingerprints, False)
 
 
+@pytest.mark.slow
 def test_iwslts_own_xml_gives_the_validation_split(corpora, configure, save):
     for language in ("en", "de"):
         name = f"IWSLT17.TED.dev2010.en-de.{language}.xml"

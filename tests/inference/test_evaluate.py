@@ -49,6 +49,7 @@ def test_an_edited_file_of_predictions_is_kept(stored, capsys):
     assert [file.read_bytes() for file in sorted(path.parent.glob(f"{path.name}*"))] == [fresh, b"corrected"]
 
 
+@pytest.mark.slow
 def test_a_file_is_scored_whole(stored, capsys):
     source = "The old teacher sees the dog because the dog follows the teacher."
     assert run("predict", ["latest", source]) == 0
@@ -75,6 +76,7 @@ def test_wrong_settings_are_named(stored, capsys, setting):
     assert setting.partition("=")[0] in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_key_needs_an_effect_in_only_one_row(stored, capsys):
     assert len(table(capsys, "decode.beam=1,2", "decode.length_penalty=0.6")) == 2
 

@@ -112,6 +112,7 @@ def test_a_table_of_single_runs_does_not_judge_a_pair_again():
     assert "gives no verdict for" in said(table)
 
 
+@pytest.mark.slow
 def test_leaving_out_rows_of_an_attempt_keeps_holms_adjustment():
     def score(config):
         """Alone, `rope` would win in the first round."""
@@ -163,6 +164,7 @@ def test_a_new_idea_in_the_baselines_place_is_confirmed_too(fresh, expected):
     assert (numbers(), outcome()[2]) == ([1, 1, 2], expected[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fresh", "expected"), [(9, "worse"), (0, "equivalent")])
 def test_another_baseline_in_the_table_keeps_the_confirmation(fresh, expected):
     idea("rope")
@@ -199,6 +201,7 @@ def test_a_stop_in_mid_confirmation_shows_no_win_and_reaches_the_same_runs():
     assert [own["id"] for own in records("outputs")] == [own["id"] for own in records("straight")]
 
 
+@pytest.mark.slow
 def test_each_baseline_of_a_second_axis_counts_its_own_attempts():
     idea("rope", "model.layers=1")
     idea("rel", "model.layers=1,2")
@@ -214,6 +217,7 @@ def test_only_the_top_rung_of_a_ladder_is_confirmed():
     assert (outcome(), numbers()) == ((2, "better", True), [1, 2])
 
 
+@pytest.mark.slow
 def test_an_edit_of_attnlabs_source_is_an_attempt_on_the_same_baseline(monkeypatch):
     idea("rope")
     edit_source(monkeypatch)
@@ -260,6 +264,7 @@ def test_the_report_says_the_same(language, phrases, monkeypatch):
     assert [*folder.glob("figures/*-history-1.pdf")]
 
 
+@pytest.mark.slow
 def test_a_row_that_joined_a_sweep_without_its_baseline_counts_too():
     sweep("model.pe=sin,rope", "seed=0")
     sweep("model.pe=none", "seed=0")
@@ -313,6 +318,7 @@ def test_a_backup_keeps_the_list():
     assert outcome("restored") == (2, "better", True)
 
 
+@pytest.mark.slow
 def test_the_list_remembers_what_was_deleted():
     idea("rope")
     shutil.rmtree("outputs/runs")
@@ -372,6 +378,7 @@ def test_commands_that_add_attempts_at_once_get_their_own_numbers_and_seeds():
     assert len({attempt.first_fresh_seed for attempt in attempts}) == 30
 
 
+@pytest.mark.slow
 def test_further_tuning_seeds_step_back_from_a_cliff_and_count_in_no_verdict():
     def score(config):
         if config.optimizer.lr > 0.002:

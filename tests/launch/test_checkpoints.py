@@ -64,6 +64,7 @@ def test_a_full_disk_keeps_the_earlier_state(tmp_path):
     assert checkpoints.load() == {"step": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusals", [2, 10**6])
 def test_a_file_that_a_reader_holds_on_windows_is_replaced_once_it_is_free(refusals, tmp_path, monkeypatch):
     path, replace, calls = tmp_path / "run.json", Path.replace, []

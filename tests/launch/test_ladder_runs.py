@@ -123,6 +123,7 @@ def test_the_live_view_has_speedups_before_the_top_rung_ends():
     assert seen == ["model.pe=rope train.max_steps=100", "model.pe=rope train.max_steps=400"]
 
 
+@pytest.mark.slow
 def test_a_time_limit_leaves_the_higher_rungs_for_later(capsys):
     def until_the_limit(work):
         launcher = Launcher(score=bleu)

@@ -80,12 +80,14 @@ def test_a_dry_run_lists_the_plan(swept, capsys):
     assert len(records(swept[0] / "outputs")) == 2 and len(sweep_records(swept[0])) == 1
 
 
+@pytest.mark.slow
 def test_the_aggregator_reads_what_a_sweep_writes(swept, here):
     assert run("aggregate", [str(swept[0] / "outputs"), "--no-plots"]) == 0
     (table,) = here.glob("results/*ablation*/table.csv")
     assert "no_pe" in table.read_text(encoding="utf-8-sig")
 
 
+@pytest.mark.slow
 def test_more_seeds_or_values_extend_the_same_record(here):
     plan_only("model.pe=sin,rel", "seed=0,1,2")
     plan_only("model.pe=none", "seed=range(4)", "threads=1")
@@ -96,6 +98,7 @@ def test_more_seeds_or_values_extend_the_same_record(here):
     assert other["fixed"] == {"model.layers": 1}
 
 
+@pytest.mark.slow
 def test_a_study_is_narrowed_and_moved_by_typed_keys(here):
     plan_only("study=table3", "data=grammar", "variant=base,E_learned")
     (sweep,) = sweep_records(here)
@@ -116,6 +119,7 @@ def test_published_figures_belong_to_one_direction_of_translation(here):
     }
 
 
+@pytest.mark.slow
 def test_the_variant_called_baseline_is_the_baseline_in_any_order(here):
     plan_only("study=assignment", "data=grammar", "variant=no_pe,baseline", "seed=0")
     assert sweep_records(here)[0]["baseline"] == {"variant": "baseline"}
@@ -136,6 +140,7 @@ def test_a_sweep_is_named_after_its_typed_keys_and_a_released_name_is_kept(here)
     assert [(each["name"], each["seeds"]) for each in sweep_records(here)] == [(released, [0, 1])]
 
 
+@pytest.mark.slow
 def test_long_names_are_shortened_and_stay_apart(here):
     for width in (32, 64):
         plan_only("model.pe=sin,none", *TINY, f"model.d_ff={width}")

@@ -36,6 +36,7 @@ def edit(monkeypatch):
     snapshot.use_snapshot(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "changed"),
     [

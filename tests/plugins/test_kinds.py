@@ -72,6 +72,7 @@ def test_each_hook_gets_what_the_manual_says(plugin):
     torch.testing.assert_close(logits, plain.head(plain(TOKENS)))
 
 
+@pytest.mark.slow
 def test_a_switch_that_is_off_leaves_the_config_as_it_was(plugin):
     assert typed(plugin(SPY), "model.spy=false").model == typed().model
     with pytest.raises(attnlab.UserError, match=r"model\.spy=true has no effect"):
@@ -162,6 +163,7 @@ def test_a_pattern_gives_the_layers_its_values_in_turn():
     assert rotated == ["Rotary", "NoPositions", "Rotary", "NoPositions"]
 
 
+@pytest.mark.slow
 def test_equal_patterns_are_one_config():
     assert typed("model.attention=full/full", "model.sublayers=attention+ffn/attention+ffn") == typed()
     assert typed("model.layers=4", "model.pe=rope/none/rope/none") == typed("model.layers=4", "model.pe=rope/none")
@@ -185,6 +187,7 @@ def test_a_pattern_with_a_value_that_would_not_act_is_refused(arguments, message
         typed(*arguments.split())
 
 
+@pytest.mark.slow
 def test_keys_that_a_users_sublayer_makes_idle_are_not_recorded():
     delta = [example("gated_delta"), "data=pydoc", "model.sublayers=delta+ffn"]
     model = typed(*delta, "model=modern", "model.heads=2").model
@@ -194,6 +197,7 @@ def test_keys_that_a_users_sublayer_makes_idle_are_not_recorded():
             typed(*delta, key)
 
 
+@pytest.mark.slow
 def test_a_users_block_keeps_only_the_keys_that_it_follows():
     parallel = [example("parallel"), "model.block=parallel"]
     assert typed(*parallel, "model.norm=none").model.norm == "none"

@@ -53,6 +53,7 @@ def test_an_option_counts_wherever_it_is_read(plugin, key, code, is_read):
     assert [name for name, _ in unread] == ([] if is_read else [option])
 
 
+@pytest.mark.slow
 def test_an_unread_option_is_refused_unless_the_check_is_off(plugin, outputs):
     arguments = [outputs, plugin(SUBLAYER.format("", "x * 1").replace("@torch.no_grad()", "")), "model.knob=2"]
     arguments += ["model.sublayers=mine+attention+ffn"]

@@ -105,6 +105,7 @@ def test_an_attribute_that_changes_is_resumed(module, outputs, code):
     assert_resumes_exactly(outputs, *module(*code))
 
 
+@pytest.mark.slow
 def test_a_signal_in_a_step_lets_it_end_so_that_it_is_counted_once(module, outputs):
     made = trainer(outputs, *module("x * self.steps", "self.steps = 0", "self.steps += 1"))
     made.model.register_forward_hook(lambda *_: signal.raise_signal(signal.SIGINT))
@@ -113,6 +114,7 @@ def test_a_signal_in_a_step_lets_it_end_so_that_it_is_counted_once(module, outpu
     assert made.state.step == made.model.decoder.layers[0].mine.sublayer.steps == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("best_step", "fade"), [(2, 0), (3, 1)])
 def test_the_best_weights_come_with_the_attributes_of_their_step(module, outputs, best_step, fade):
     init = "self.steps = self.fade = 0"
@@ -218,6 +220,7 @@ def test_harmless_state_passes(module, outputs, code):
     assert trainer(outputs, *module(*code)).findings == Findings()
 
 
+@pytest.mark.slow
 def test_state_that_matters_only_late_fails_the_run(module, outputs):
     code = "x * (self.clock.step > 7)", "self.clock = types.SimpleNamespace(step=0)", "self.clock.step += 1"
     made = trainer(outputs, *module(*code), "train.max_steps=9")
@@ -359,6 +362,7 @@ def test_blank_lines_cost_no_step_and_a_tasks_counter_is_resumed(lines, outputs)
     assert trained_on == [index for index, text in enumerate(texts) if text.strip()]
 
 
+@pytest.mark.slow
 def test_blank_lines_that_fill_a_batch_do_not_change_a_score(lines, outputs, monkeypatch):
     made = trainer(outputs, *lines())
     together = made.evaluate("test").metrics["loss"]

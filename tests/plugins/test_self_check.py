@@ -111,6 +111,7 @@ def test_an_unused_parameter_gives_a_warning(sublayer, train, here, forward, wan
     assert len(warnings) == bool(wanted) and all(wanted in each for each in warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "forward", "wanted"),
     [
@@ -141,6 +142,7 @@ def test_a_hook_that_would_be_ignored_is_refused(plugin, outputs):
             trainer(outputs, named, "model.pe=mine", setting)
 
 
+@pytest.mark.slow
 def test_dropout_inside_an_expert_and_a_step_counter_are_no_leak(sublayer, outputs):
     forward = ["self.steps += self.training", "chosen, y = x[..., 0] > 0, x / (1 + self.steps)"]
     forward += ["y[chosen] = self.dropout(y[chosen])", "return y"]

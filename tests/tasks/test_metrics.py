@@ -24,6 +24,7 @@ def test_moses_gives_as_much_text_as_multi30ks_own_tokenised_file(corpora):
     assert sum(len(moses_tokenized(line, "de")) + 1 for line in lines) == 70_777  # test_2016_flickr.lc.norm.tok.de
 
 
+@pytest.mark.slow
 def test_tokenized_bleu_counts_the_tokens_of_moses(outputs):
     # Moses keeps the abbreviation and the hyphen, and makes the quotes alike: 7 tokens, of which the last differs.
     evaluation = Evaluation({}, ["„Hunde“ bzw. 3-jährige Katzen."], ['"hunde" bzw. 3-jährige katzen!'])

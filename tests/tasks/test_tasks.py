@@ -10,6 +10,7 @@ from attnlab.training.loop import Recorder, train
 from tiny import colour_data, trainer
 
 
+@pytest.mark.slow
 def test_translation_loss_is_the_plain_mean_over_whole_references(outputs):
     made = trainer(outputs, "train.label_smoothing=0.2", "data.max_target_length=3")
     tokenizer, model, texts = made.task.tokenizer, made.model, made.splits["test"].texts
@@ -120,6 +121,7 @@ def test_a_collapsed_model_is_not_accurate(outputs):
     assert made.evaluate("test", searches=False).metrics["accuracy"] == 0
 
 
+@pytest.mark.slow
 def test_unknown_targets_are_counted_in_translation(outputs):
     made = trainer(outputs, "data.vocab_size=20")
     targets = made.splits["test"].target

@@ -162,6 +162,7 @@ def test_an_overflow_that_loss_scaling_skips_is_no_divergence(outputs):
     assert made.state.step == 6 and all(each.isfinite().all() for each in made.parameters)
 
 
+@pytest.mark.slow
 def test_after_an_overflow_in_one_optimizer_all_skip_the_update(outputs):
     made = trainer(outputs, "train.precision=fp16", "optimizer=muon")
     made.scaler = torch.amp.GradScaler("cpu", init_scale=2.0)
