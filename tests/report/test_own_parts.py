@@ -1,6 +1,7 @@
 """A report describes the model that was trained, also where a user's code or a `/` pattern defines it."""
 
 import re
+import shutil
 
 import pytest
 
@@ -51,3 +52,13 @@ def test_the_report_describes_what_was_trained(report, case):
         "predict", [str(trained.folder), "a b", "--attention=map.png", *([f"--plugins={plugin}"] if example else [])]
     )
     assert (code == 0) == (case not in ("sublayer", "model"))
+
+
+@pytest.mark.parametrize("option", ["block", "stack"])
+def test_a_format_1_option_is_not_taken_for_a_block_or_a_stack(report, outputs, option):
+    shutil.copytree(ROOT / "tests" / "fixtures" / "format_1_plugin" / "runs", outputs.root / "runs", dirs_exist_ok=True)
+    (path,) = outputs.root.glob("runs/*/run.json")
+    plain = report()["generated/architecture.tex"].partition(r"\caption")[0]
+    text = path.read_text(encoding="utf-8").replace('log_strength": 0.5', f'{option}": 3')
+    path.write_text(text.replace("log_strength=0.5", f"{option}=3"), encoding="utf-8")
+    assert "tikzpicture" in plain and report()["generated/architecture.tex"].startswith(plain)

@@ -124,7 +124,7 @@ class Architecture:
     def _stack(self, tower: Tower, causal: bool, reads: bool) -> None:
         """Layers whose boxes differ are drawn one by one, until their pattern repeats."""
         depth, stack = self._depth(causal), self.run.config.get("model.stack", "plain")
-        if builtin_part("model.stack", stack):
+        if builtin_part("model.stack", stack) or self.run.has_as_option("model.stack"):
             period = math.lcm(len(self._pattern("sublayers")), len(self._pattern("block")))
             period = depth if depth % period else period
             tower.begin_layer(depth // period)
@@ -142,7 +142,7 @@ class Architecture:
         names = self._values("sublayers", layers)[0].split("+")
         names = [name for name in names if self.run.config["model.ffn"] or name != FEED_FORWARD]
         block = self._values("block", layers)[0]
-        if not builtin_part("model.block", block):
+        if not builtin_part("model.block", block) and not self.run.has_as_option("model.block"):
             cross = self.words["box.cross"] if reads else ""
             tower.add("cross" if reads else "sublayer", self._say("own block", block=block), " + ".join(names), cross)
             return

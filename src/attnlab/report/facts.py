@@ -42,6 +42,8 @@ def described_values(runs: list[StoredRun]) -> dict[str, list[Any]]:
     used, of_built_in = used_values(runs), used_values(built_in)
     for key in [key for key in used if key.startswith("model.") and key != "model.architecture"]:
         used[key] = of_built_in[key]
+    for key in ("model.block", "model.stack"):
+        used[key] = used_values([run for run in built_in if not run.has_as_option(key)])[key]
     for key in (f"model.{name}" for name in PER_LAYER):
         used["patterns"] += [f"{key}={value}" for value in used[key] if "/" in value]
         used[key] = distinct(part for value in used[key] for part in value.split("/"))
@@ -55,6 +57,8 @@ def own_parts(run: StoredRun) -> list[tuple[str, str]]:
         return []
     found = []
     for key in (key for key in registry.KEYS if key.startswith("model.") and key in run.config and run.uses(key)):
+        if run.has_as_option(key):
+            continue
         found += [(key, name) for name in of_plugins(key, re.split("[+/]", str(run.config[key])))]
     added = [key for key in run.settings if key.startswith("model.") and key not in RULES]
     return found + [(key, show(run.value(key))) for key in added]

@@ -96,6 +96,11 @@ class StoredRun:
             return f"{PureWindowsPath(str(self.config.get(key))).name}@{str(self.settings[key])[:6]}"
         return False if key in self.switches_off else self.settings.get(key, self.config.get(key))
 
+    def has_as_option(self, key: str) -> bool:
+        """Format 1 had neither model.block nor model.stack, so a plugin could give an option one of these names."""
+        later_keys = {"model.block", "model.stack"}
+        return key in later_keys and key in self.config and not later_keys <= self.config.keys()
+
     def uses(self, key: str) -> bool:
         """False for a key that went back to its default because the run has no use for it, like heads in an LSTM."""
         if "unused" in self.record:
