@@ -11,6 +11,7 @@ from tiny import ROOT, TINY
 
 pytestmark = pytest.mark.slow
 ATTENTION, RESIDUAL, FFN = r"\label{eq:attention}", r"\label{eq:residual}", r"\operatorname{FFN}(x)="
+FIGURE = r"(?s)\\begin\{tikzpicture\}.*?\\end\{tikzpicture\}"
 # The keys and the example; then what the method and its figure must have, and what they must not have.
 CASES = {
     "switch": (["model.value_embedding=true"], "value_embedding", [ATTENTION, r"value\_embedding=true"], []),
@@ -58,7 +59,7 @@ def test_the_report_describes_what_was_trained(report, case):
 def test_a_format_1_option_is_not_taken_for_a_block_or_a_stack(report, outputs, option):
     shutil.copytree(ROOT / "tests" / "fixtures" / "format_1_plugin" / "runs", outputs.root / "runs", dirs_exist_ok=True)
     (path,) = outputs.root.glob("runs/*/run.json")
-    plain = report()["generated/architecture.tex"].partition(r"\caption")[0]
+    (plain,) = re.findall(FIGURE, report()["generated/architecture.tex"])
     text = path.read_text(encoding="utf-8").replace('log_strength": 0.5', f'{option}": 3')
     path.write_text(text.replace("log_strength=0.5", f"{option}=3"), encoding="utf-8")
-    assert "tikzpicture" in plain and report()["generated/architecture.tex"].startswith(plain)
+    assert re.findall(FIGURE, report()["generated/architecture.tex"]) == [plain]
