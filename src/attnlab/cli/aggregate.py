@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from attnlab.cli.options import Parser, add_json_flag, plugin_files
+from attnlab.cli.options import Parser, add_json_flag, add_plugins_flag
 from attnlab.errors import UserError
 from attnlab.messages import ANSWER, invocation
 
@@ -43,14 +43,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="KEY",
         help="keep only each variant's best value of KEY, such as optimizer.lr; the best is chosen on validation",
     )
-    add(
-        "--plugins",
-        action="extend",
-        type=plugin_files,
-        default=[],
-        metavar="FILE",
-        help="a file with your own metrics; repeat the option for more files",
-    )
+    add_plugins_flag(parser, "a file with your own metrics; repeat the option for more files")
     add("--no-plots", action="store_true", help="skip the plots and samples, which is much faster")
     add_json_flag(parser)
     return parser

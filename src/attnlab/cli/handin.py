@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attnlab.cli.options import plugin_files
+from attnlab.cli.options import add_plugins_flag
 from attnlab.errors import UserError
 from attnlab.messages import invocation, shell_word
 
@@ -21,14 +21,7 @@ def parser() -> argparse.ArgumentParser:
     add("report", nargs="?", metavar="REPORT", help=f"the report's folder (default: {' or '.join(USUAL)})")
     add("--out", default="handin", metavar="FOLDER", help="the folder to write to (default: handin)")
     add("--pdf", type=Path, metavar="FILE", help="a PDF of the report that you compiled elsewhere, such as on Overleaf")
-    add(
-        "--plugins",
-        action="extend",
-        type=plugin_files,
-        default=[],
-        metavar="FILE",
-        help="a plugin that the report was written with",
-    )
+    add_plugins_flag(parser, "a plugin that the report was written with")
     return parser
 
 

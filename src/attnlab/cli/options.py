@@ -34,8 +34,10 @@ def add_output_dir_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output-dir", "--runs", default="outputs", metavar="FOLDER", help=meaning)
 
 
-def add_plugins_flag(parser: argparse.ArgumentParser) -> None:
-    meaning = "the plugin that the run was trained with, or several with commas between them"
+def add_plugins_flag(
+    parser: argparse.ArgumentParser,
+    meaning: str = "the plugin that the run was trained with, or several with commas between them",
+) -> None:
     parser.add_argument("--plugins", action="extend", type=plugin_files, default=[], metavar="FILE", help=meaning)
 
 

@@ -1,13 +1,13 @@
 """`model.` keys that are each valid but cannot go together."""
 
 from attnlab import registry
-from attnlab.config.model import HEADS, PER_LAYER, SELF_ATTENTION, TRANSFORMER, TWO_STACKS, ModelConfig
+from attnlab.config.model import ATTENTION_HOOKS, HEADS, PER_LAYER, SELF_ATTENTION, TRANSFORMER, TWO_STACKS, ModelConfig
 from attnlab.config.own_parts import keys_read_by_users
 from attnlab.config.schema import RunConfig
 from attnlab.errors import UserError, counted, suggest
 from attnlab.registry import Part
 
-SWITCH_HOOKS = ("embeddings", "queries", "keys", "values", "scores", "heads", "hidden", "logits")
+SWITCH_HOOKS = ("embeddings", *ATTENTION_HOOKS, "hidden", "logits")
 
 
 def check_model(config: RunConfig) -> None:
