@@ -1,17 +1,27 @@
 # @package _global_
 # The baseline is the block of Vaswani et al. 2017: post-norm, LayerNorm, ReLU and sinusoidal positions.
 defaults:
-  - override /data: shakespeare
+  - override /data: novels
 
+# Small enough for hundreds of runs on a laptop. The longest run reads 6% of the novels.
+data:
+  vocab_size: 512
+  max_length: 64
 model:
+  d_model: 64
+  d_ff: 256
   norm: post
 optimizer:
-  schedule: linear
+  lr: 5.0e-3
 train:
-  max_steps: 1000 # about one pass over the text
-  eval_every: 250 # ten validations would take a sixth of the time
+  max_steps: 1600
+  eval_every: 800
+decode:
+  max_new_tokens: 16 # affects only the samples
 
 sweep:
+  ladder: train.max_steps
+  max_seeds: 5
   tune: optimizer.lr
   match: parameters # for a mixture of experts, all experts count
 
