@@ -8,6 +8,7 @@ from attnlab.config.schema import DecodeConfig
 from attnlab.decoding.beam import beam_search
 from attnlab.decoding.request import Request
 from attnlab.decoding.sampling import choose, next_probabilities, sample
+from attnlab.kernels.top_k import top_k
 from attnlab.model import build_model
 
 START, END, WORDS = 1, 2, (3, 4, 5)
@@ -57,6 +58,17 @@ def test_beam_output_does_not_depend_on_the_batch(seed):
         for row, limit in zip(SOURCES, limits, strict=True)
     ]
     assert beam_search(request(model, SOURCES, limits), 2, 1.0) == alone
+
+
+@pytest.mark.parametrize("columns", [8, 576, 4000, 16_001])
+def test_the_kernel_for_the_largest_scores_equals_pytorchs(columns):
+    x = torch.randn(5, columns, generator=torch.Generator().manual_seed(0))
+    x[1] = x[1].sort().values  # the largest are all at the end, after the last whole block
+    x[2, :8] += 10  # all in one block
+    x[3, 3:] = -torch.inf
+    values, indices = top_k(x, 8)
+    assert torch.equal(values, x.topk(8).values) and torch.equal(x.gather(1, indices), values)
+    assert all(len(set(row)) == 8 for row in indices.tolist())
 
 
 @pytest.mark.parametrize("seed", range(4))

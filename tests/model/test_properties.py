@@ -88,9 +88,21 @@ def test_cached_equals_uncached_also_after_reordering(config, architecture):
         each[0, 9:] = 0
     state = model.start(*source)
     steps = [model.step(target[:, :66], state)[rows]]
-    state.select(rows)
+    state.select(rows, sources=rows)
     steps += [model.step(part, state) for part in target[rows, 66:].split([1, 1, 3, 1], dim=1)]
     close(torch.cat(steps, dim=1), model(*source, target)[rows])
+
+
+@pytest.mark.parametrize("architecture", ["enc_dec", "lstm"])
+def test_hypotheses_that_share_a_source_equal_those_with_copies_of_it(architecture):
+    model, source, target = make(replace(SMALL, architecture=architecture)), tokens(3, 9), tokens(4, 5)
+    source[2, 6:] = 0
+    rows = torch.tensor([0, 0, 2, 2])
+    target[:, 0] = 1
+    state = model.start(source)
+    model.step(target[:3, :1], state)
+    state.select(rows, sources=torch.tensor([0, 2]))
+    close(model.step(target[:, 1:], state), model(source[rows], target)[:, 1:])
 
 
 @every_model

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from attnlab.decoding.request import Request
+from attnlab.kernels.top_k import top_k
 
 
 def length_penalty(length: Tensor | int, alpha: float) -> Tensor | float:
@@ -28,7 +29,7 @@ def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
         extended = request.next_logits(tokens, state).log_softmax(dim=-1).unflatten(0, (len(rows), -1))
         vocab_size, parents_a_row = extended.shape[-1], alive.shape[1]
         extended = extended.add_(log_probability[..., None]).flatten(1)
-        scores, index = extended.topk(min(2 * width, extended.shape[1]))
+        scores, index = top_k(extended, min(2 * width, extended.shape[1]))
         parent, token = index // vocab_size, index % vocab_size
         each_row = torch.arange(len(rows), device=device)[:, None]
         candidates = torch.cat([alive[each_row, parent], token[..., None]], dim=-1)
@@ -47,7 +48,7 @@ def beam_search(request: Request, width: int, alpha: float) -> list[list[int]]:
         if len(hopeful) == 0:
             break
         cache_row = each_row * parents_a_row + parent  # of each candidate's parent
-        state.select(cache_row[each_row, kept][hopeful].flatten())
+        state.select(cache_row[each_row, kept][hopeful].flatten(), hopeful if len(hopeful) < len(rows) else None)
         rows = rows[hopeful]
         log_probability = log_probability[hopeful]
         alive = candidates[each_row, kept][hopeful]

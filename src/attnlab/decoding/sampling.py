@@ -44,7 +44,7 @@ def sample_steps(request: Request, config: DecodeConfig, generator: torch.Genera
         if len(going_on) == 0:
             return
         if len(going_on) < len(rows):
-            state.select(going_on)
+            state.select(going_on, sources=going_on)
         rows, tokens = rows[going_on], chosen[going_on, None]
 
 

@@ -1,10 +1,9 @@
 """What a model remembers between steps of generation."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor, nn
 
 Cache = dict[str, Tensor]  # one module's tensors, each with the batch first
@@ -17,15 +16,20 @@ class State:
 
     length: int = 0  # tokens read so far
     past: dict[Hashable, Cache] = field(default_factory=lambda: defaultdict(dict))  # differs between hypotheses
-    source: dict[nn.Module, Cache] = field(default_factory=lambda: defaultdict(dict))  # depends on the source alone
-    source_of_row: Tensor | None = None
+    source: dict[nn.Module, Cache] = field(default_factory=lambda: defaultdict(dict))  # one row for each source
 
-    def select(self, rows: Tensor) -> None:
-        caches = list(self.past.values())
-        if self.source_of_row is not None:
-            chosen = self.source_of_row[rows]
-            if not torch.equal(chosen, self.source_of_row):  # beam search mostly reorders within a source
-                caches += self.source.values()
-            self.source_of_row = chosen
-        for cache in caches:
-            cache.update({name: tensor.index_select(0, rows) for name, tensor in cache.items()})
+    def select(self, rows: Tensor, sources: Tensor | None = None) -> None:
+        """Go on with these rows. Each source has equally many, one after another. `sources` is None if all stay."""
+        _select(self.past.values(), rows)
+        if sources is not None:
+            _select(self.source.values(), sources)
+
+
+def by_source(x: Tensor, sources: int) -> Tensor:
+    """(B W, T, D) -> (B, W T, D). In beam search, W hypotheses share a source, so their queries ask it together."""
+    return x.reshape(sources, -1, x.shape[-1])
+
+
+def _select(caches: Iterable[Cache], rows: Tensor) -> None:
+    for cache in caches:
+        cache.update({name: tensor.index_select(0, rows) for name, tensor in cache.items()})

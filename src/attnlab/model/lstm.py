@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from attnlab.config.model import ModelConfig
 from attnlab.model.attention import Attention
 from attnlab.model.base import PADDING, BuiltInModel, Model
-from attnlab.model.cache import State
+from attnlab.model.cache import State, by_source
 from attnlab.registry import declare, register
 
 
@@ -74,12 +74,13 @@ class RecurrentEncoderDecoder(RecurrentLanguageModel):
             packed = pack_padded_sequence(self.dropout(x), lengths, batch_first=True, enforce_sorted=False)
             x, _ = pad_packed_sequence(layer(packed)[0], batch_first=True, total_length=source.shape[1])
         memory = {"k": self.key(x)[:, None], "v": x[:, None], "visible": is_token[:, None, None, :]}
-        return State(source={self: memory}, source_of_row=torch.arange(len(source), device=source.device))
+        return State(source={self: memory})
 
     def step(self, tokens: Tensor, state: State) -> Tensor:
         hidden = super().step(tokens, state)
         memory = state.source[self]
-        context = self.cross_attention.attend(hidden[:, None], memory["k"], memory["v"], memory["visible"])[:, 0]
+        q = by_source(hidden, len(memory["k"]))[:, None]
+        context = self.cross_attention.attend(q, memory["k"], memory["v"], memory["visible"]).reshape_as(hidden)
         return self.norm(torch.tanh(self.combine(torch.cat([hidden, context], dim=-1))))
 
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from attnlab import registry
 from attnlab.config.model import ModelConfig
 from attnlab.model.attention import Attention
-from attnlab.model.cache import Cache
+from attnlab.model.cache import Cache, by_source
 from attnlab.model.context import Context
 from attnlab.model.switches import attention_switches
 from attnlab.registry import register
@@ -76,7 +76,8 @@ class CrossAttention(MultiHead):
         source = context.source[self]
         k = self.variant.share_heads(source["k"])
         v = self.variant.share_heads(source["v"])
-        return self.output(join_heads(self.variant.attend(self.queries(x), k, v, source["visible"])))
+        q = self.queries(by_source(x, len(k)))
+        return self.output(join_heads(self.variant.attend(q, k, v, source["visible"]))).reshape_as(x)
 
 
 def split_heads(x: Tensor, width: int) -> Tensor:

@@ -39,7 +39,7 @@ class EncoderDecoder(BuiltInModel):
 
     def start(self, source: Tensor | None = None) -> State:
         assert source is not None
-        return State(source=self.encode(source), source_of_row=torch.arange(len(source), device=source.device))
+        return State(source=self.encode(source))
 
     def step(self, tokens: Tensor, state: State) -> Tensor:
         return self.decode(self.embedding(tokens), tokens, state.source, state)

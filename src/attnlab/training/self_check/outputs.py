@@ -143,7 +143,7 @@ class OutputChecks:
     def _in_steps(self, prompt: int, end: int, order: Tensor) -> Tensor:
         state = self.model.start(*(source[order] for source in self.source))
         pieces = [self.probe.outputs(self.model.step(self.target[order, :prompt], state))[order]]
-        state.select(order)
+        state.select(order, sources=order)
         for index in range(prompt, end):
             self.probe.calls.clear()
             pieces.append(self.probe.outputs(self.model.step(self.target[:, [index]], state)))
