@@ -25,8 +25,8 @@ model:
   d_model: 64
   token_pair_rows: 8192
 train:
-  max_steps: 960
-  eval_every: 960 # only at the end
+  max_steps: 800
+  eval_every: 800 # only at the end
 decode:
   max_new_tokens: 16 # affects only the samples
 

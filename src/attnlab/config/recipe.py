@@ -15,6 +15,18 @@ CORPORA = ("data/novels", "data/stories", OWN_FILES)  # their language models ge
 
 # Pairs of sentences are few and are read many times, so the model has fewer tables and learns more slowly.
 FOR_EXAMPLES = {"model.d_model": 128, "model.tie_embeddings": True, "model.token_pairs": False, "optimizer.lr": 0.015}
+# Chosen on the validation split of Multi30k. There, the convolution costs more time than it saves.
+WITH_SOURCE = {
+    "model.heads": 4,
+    "model.sublayers": "attention+ffn",
+    "model.norm": "post",
+    "model.init": "pytorch",
+    "model.embedding_gain": 0.7,
+    "model.token_pairs": True,
+    "model.token_pair_rows": 8192,
+    "optimizer.lr": 0.022,
+    "optimizer.weight_decay": 0.05,
+}
 
 # In a third pass, the model would learn a text by heart. So a small text gets two passes, in small and slow steps.
 # The first size, in bytes, that the text does not reach gives its keys.
@@ -47,6 +59,8 @@ def with_strong_adapted(overlays: Overlays, task: Part) -> Overlays:
     keys = dict(preset.values)
     if not Columns.of(task).is_stream:
         keys |= FOR_EXAMPLES
+        if task.trait("has_source"):
+            keys |= WITH_SOURCE
     elif overlays.corpus[-1].origin == OWN_FILES and _continues_text(task):
         size = _text_bytes(values)
         keys |= next((small for limit, small in BY_TEXT_SIZE.items() if size < limit), LARGE_TEXT)
