@@ -21,6 +21,7 @@ plugins:
 data:
   vocab_size: 512
   max_length: 64
+  limit_eval: 300
 model:
   d_model: 64
   token_pair_rows: 8192

@@ -13,8 +13,8 @@ optimizer:
   lr: 0.02
 train:
   batch_tokens: 1000
-  max_steps: 1600
-  eval_every: 400
+  max_steps: 1120
+  eval_every: 280
 decode:
   beam: 1
 

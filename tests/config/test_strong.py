@@ -94,7 +94,7 @@ def test_a_typed_key_or_an_ablation_changes_what_it_names(more, wanted):
 def test_every_ablation_can_be_used_with_an_encoder_and_a_decoder():
     command = "data=multi30k model=strong"
     found = {path.stem: changes(command, f"ablation={path.stem}") for path in (CONF / "ablation").glob("*.yaml")}
-    assert [name for name, changed in found.items() if not changed] == ["baseline"]
+    assert {name for name, changed in found.items() if not changed} == {"baseline", "post_norm"}  # it has post-norm
 
 
 @pytest.mark.slow
