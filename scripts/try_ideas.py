@@ -10,7 +10,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-TRAIN = [sys.executable, str(Path(__file__).parent.parent / "src" / "main.py")]  # if installed: ["attnlab", "train"]
+SOURCE = Path(__file__).resolve().parent.parent / "src"
+IN_CLONE = (SOURCE / "attnlab").is_dir()
+TRAIN = [sys.executable, str(SOURCE / "main.py")] if IN_CLONE else [sys.executable, "-m", "attnlab", "train"]
 KEPT = Path("kept")
 
 

@@ -16,21 +16,15 @@ def tables():
 
     lines = []
     for section, group in groupby(settings(RunConfig()), lambda each: each.key.rpartition(".")[0]):
-        lines += [
-            "",
-            f"### {section or 'Top level'}",
-            "",
-            "| Key | Default | Meaning | Applies to |",
-            "|---|---|---|---|",
-        ]
+        lines += ["", f"### {section or 'Top level'}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         for each in group:
             rule = each.rule
-            meaning = rule.help + (
-                f". One of {', '.join(f'`{name}`' for name in rule.choices)}" if rule.choices else ""
-            )
-            lines.append(
-                f"| `{each.key}` | `{show(each.default)}` | {meaning} | {rule.when.text if rule.when else ''} |"
-            )
+            meaning = rule.help
+            if rule.choices:
+                meaning += ". One of " + ", ".join(f"`{name}`" for name in rule.choices)
+            if rule.when and "=" in rule.when.text:  # the other conditions are plain from the meaning
+                meaning += f". For {rule.when.text}"
+            lines.append(f"| `{each.key}` | `{show(each.default)}` | {meaning} |")
     return "\n".join([*lines, ""])
 
 

@@ -86,7 +86,7 @@ def edit(path, old, new):
 def test_the_reference_is_true_of_every_key_that_it_lists():
     """A new part or key fails nothing here. `python tests/manual/reference.py` adds it to the page."""
     tables = runpy.run_path(str(Path(__file__).with_name("reference.py")))["tables"]()
-    row = re.compile(r"^\| `([\w.]+)` \| (`.*?` \| [^|]*?)(?:\. One of[^|]*)? \|", re.M)
+    row = re.compile(r"^\| `([\w.]+)` \| (`.*?` \| [^|]*?)(?:\. (?:One of|For) [^|]*)? \|", re.M)
     listed, now = (dict(row.findall(each)) for each in (page("configuration").partition("## Keys")[2], tables))
     assert len(listed) > 90 and listed.items() <= now.items(), "run: python tests/manual/reference.py"
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from attnlab.analysis.compare.comparison import UNUSED, describe
 from attnlab.analysis.compare.pooling import grouped
 from attnlab.analysis.compare.short_names import MOST_KEYS, unusual_labels, usual_labels
-from attnlab.errors import UserError
 from attnlab.runs.attempts import attempts_beside
-from attnlab.runs.records import RUN, read_record
+from attnlab.runs.records import DAMAGED, RUN, read_record
 from attnlab.runs.stored_run import Labels, StoredRun, mark_switches_off, parse_run
 from attnlab.runs.versions import name_versions
 
@@ -19,7 +18,7 @@ def run_labels(folders: list[Path]) -> dict[Path, str]:
     labels = {folder: folder.name for folder in folders}
     runs = []
     for folder in folders:
-        with suppress(UserError, AttributeError, KeyError, TypeError, ValueError):  # loading it will say what is wrong
+        with suppress(*DAMAGED):  # loading it will say what is wrong
             runs.append(parse_run(read_record(folder / RUN), folder))
     mark_switches_off(runs)
     name_versions(runs, attempts_beside(folders))

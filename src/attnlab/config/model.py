@@ -52,6 +52,10 @@ def _places_norms(run: Any) -> bool:
     return _has_built_in_block(run) or (builds_norms and run.model.norm == "none")
 
 
+def is_in_attention(switch: Part) -> bool:
+    return any(switch.overrides(hook) for hook in ATTENTION_HOOKS)
+
+
 def _attends(run: Any) -> bool:
     return _sublayers_read(run, "model.heads") or (TRANSFORMER.holds(run) and TWO_STACKS.holds(run))
 

@@ -8,13 +8,13 @@ from typing import ClassVar
 from attnlab import registry
 from attnlab.config.data import CatalogueEntry, Columns, DataConfig
 from attnlab.config.model import (
-    ATTENTION_HOOKS,
     BUILT_IN,
     PER_LAYER,
     SELF_ATTENTION,
     TRANSFORMER,
     ModelConfig,
     PartConfig,
+    is_in_attention,
     kind_of_architecture,
 )
 from attnlab.config.setting import Registered, Section, When, for_parts, setting, unless_ignored_by, wanted_by
@@ -267,7 +267,7 @@ class RunConfig(Section):
         return self.parts(key)[0]
 
     def calls_hooks_of(self, switch: Part) -> bool:
-        if any(map(switch.overrides, ATTENTION_HOOKS)):
+        if is_in_attention(switch):
             return SELF_ATTENTION.holds(self)
         if switch.overrides("embeddings") or switch.overrides("hidden"):
             return TRANSFORMER.holds(self)

@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from attnlab.config.model import ModelConfig
+from attnlab.config.model import ModelConfig, is_in_attention
 from attnlab.model.cache import State
 from attnlab.model.context import Context
 from attnlab.model.head import AdjustedHead, build_head
 from attnlab.model.initialisation import initialise, noting_default_starts
-from attnlab.model.switches import Switch, is_in_attention
+from attnlab.model.switches import Switch
 
 PADDING = 0  # its id in every vocabulary that an encoder reads
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from attnlab.config.model import ATTENTION_HOOKS, ModelConfig
+from attnlab.config.model import ModelConfig, is_in_attention
 from attnlab.errors import UserError
 from attnlab.model.context import Context
-from attnlab.registry import Part
 
 
 class Switch(nn.Module):
@@ -77,10 +76,6 @@ def run_hook(switches: list[Any], hook: str, value: Tensor, context: Context) ->
         if not isinstance(value, Tensor):
             raise UserError(f"{type(switch).__name__}.{hook} returned {type(value).__name__}. It must return a tensor.")
     return value
-
-
-def is_in_attention(part: Part) -> bool:
-    return any(part.overrides(hook) for hook in ATTENTION_HOOKS)
 
 
 def attention_switches(config: ModelConfig) -> Switches:

@@ -13,11 +13,9 @@ from attnlab.errors import UserError
 from attnlab.runs.folder import DONE, REPLACED, STAMPED, is_training
 from attnlab.runs.names import is_start_of_hash, name_of_run
 from attnlab.runs.origin import find_run
-from attnlab.runs.records import RUN, SWEEP, WEIGHTS, Record, read_record
+from attnlab.runs.records import DAMAGED, RUN, SWEEP, WEIGHTS, Record, read_record
 from attnlab.runs.stored_run import STATUSES, Labels, number
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
-
-UNREADABLE = (UserError, AttributeError, KeyError, TypeError, ValueError)
 
 
 @dataclass(eq=False)
@@ -170,7 +168,7 @@ def _size_of_entry(entry: os.DirEntry[str]) -> int:
 
 def _run_entry(folder: Path) -> RunEntry:
     run = RunEntry(folder)
-    with suppress(*UNREADABLE):
+    with suppress(*DAMAGED):
         run = _parsed(folder, read_record(folder / RUN))
     run.name = name_of_run(folder)
     if run.state not in DONE and is_training(folder):
@@ -200,6 +198,6 @@ def _parsed(folder: Path, record: Record) -> RunEntry:
 
 
 def read_sweep(folder: Path) -> SweepEntry:
-    with suppress(*UNREADABLE):
+    with suppress(*DAMAGED):
         return SweepEntry(folder, parse_sweep(read_record(folder / SWEEP)))
     return SweepEntry(folder, None)

@@ -25,6 +25,7 @@ CODE = "code"  # a folder: the plugins, and a patch of attnlab's edited source
 PATCH = "attnlab.patch"
 
 Record = dict[str, Any]
+DAMAGED = (UserError, AttributeError, KeyError, TypeError, ValueError)  # what reading a damaged record can raise
 
 
 def now() -> str:

@@ -4,15 +4,12 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from attnlab.errors import UserError
 from attnlab.runs.attempts import Attempt, new_attempt
 from attnlab.runs.code import DIGITS
-from attnlab.runs.records import RUN, SWEEP, read_record
+from attnlab.runs.records import DAMAGED, RUN, SWEEP, read_record
 from attnlab.runs.stored_run import Labels, StoredRun, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 from attnlab.sweeps.cells import cell_name
-
-UNREADABLE = (UserError, AttributeError, KeyError, TypeError, ValueError)  # the aggregator reports such records
 
 Versions = list[tuple[Labels, StoredRun]]  # one run for each version of each row, the oldest first
 
@@ -20,7 +17,7 @@ Versions = list[tuple[Labels, StoredRun]]  # one run for each version of each ro
 def stored_sweeps(outputs: Path) -> list[StoredSweep]:
     sweeps = []
     for path in sorted((outputs / "sweeps").glob(f"*/{SWEEP}")):
-        with suppress(*UNREADABLE):
+        with suppress(*DAMAGED):
             sweeps.append(parse_sweep(read_record(path)))
     return sweeps
 
@@ -83,6 +80,6 @@ def _compares(run: StoredRun, baseline: StoredRun) -> bool:
 
 
 def _read(outputs: Path, id: str) -> StoredRun | None:
-    with suppress(*UNREADABLE):
+    with suppress(*DAMAGED):
         return parse_run(read_record(outputs / "runs" / id / RUN), outputs / "runs" / id)
     return None

@@ -10,7 +10,7 @@ from attnlab.config.compose import conf_stamp
 from attnlab.errors import UserError
 from attnlab.files import digest
 from attnlab.runs.attempts import Attempt, attempts_beside
-from attnlab.runs.records import RUN, SWEEP, WEIGHTS, read_record
+from attnlab.runs.records import DAMAGED, RUN, SWEEP, WEIGHTS, read_record
 from attnlab.runs.stored_run import PARENT_KEYS, StoredRun, mark_switches_off, parse_run
 from attnlab.runs.stored_sweep import StoredSweep, parse_sweep
 from attnlab.runs.versions import name_versions
@@ -43,7 +43,7 @@ def collect(folders: Iterable[str | PathLike[str]] = ("outputs",)) -> Collection
                 sweep = parse_sweep(read_record(path))
                 key = digest([sweep.short_name, *map(sweep.record.get, ("study", "fixed")), sorted(sweep.axes)])
                 sweeps[key] = _merge(sweeps[key], sweep) if key in sweeps else sweep
-        except (UserError, AttributeError, KeyError, TypeError, ValueError) as error:
+        except DAMAGED as error:
             cause = error if isinstance(error, UserError) else f"{path.name} has a missing or wrong field: {error}."
             log.warning("Skipped %s. %s", path.parent, cause)
             found.damaged.append(path.parent)
