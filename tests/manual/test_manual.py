@@ -6,6 +6,7 @@ import runpy
 import shlex
 import shutil
 import sys
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -53,8 +54,11 @@ def follow(name, capsys):
         if program == "doctor":  # its result depends on the machine
             continue
         if program == "train":
-            keys = {each.partition("=")[0] for each in TINY} | {"seed", "sweep.tune"}
+            keys = {each.partition("=")[0] for each in TINY} | {"seed", "sweep.tune", "model.size"}
             arguments = [each for each in arguments if each.partition("=")[0] not in keys] + [*TINY, "seed=0"]
+            arguments = [each.replace("data=novels", "data=pydoc") for each in arguments]  # which needs no download
+            if "sweep.ladder=train.max_steps" in arguments:
+                arguments[arguments.index("train.max_steps=6")] = "train.max_steps=32"
             arguments += ["hydra/launcher=basic"] * ("-m" in arguments)
         assert run(program, arguments + ["--no-plots"] * (program == "aggregate")) == 0, capsys.readouterr()
     return capsys.readouterr().out
@@ -167,19 +171,31 @@ def test_the_worked_example():
 def test_the_tutorial(here, capsys):
     printed = follow("tutorial", capsys)
     assert "Scores on grammar" in printed and "Run folder: " in printed
-    trained = sorted((each["data"]["name"], each["config"]["model"]["pe"]) for each in records("outputs"))
-    assert trained == [("grammar", "none"), ("grammar", "sin"), ("pydoc", "log"), ("pydoc", "sin")]
+    trained = Counter((each["data"]["name"], each["config"]["model"]["pe"]) for each in records("outputs"))
+    assert trained == {("grammar", "none"): 1, ("grammar", "sin"): 1, ("pydoc", "log"): 4, ("pydoc", "sin"): 4}
+    assert "speed-up" in printed
     assert Path("maps.png").exists() and Path("results/index.html").exists()
     assert list(Path("outputs").glob("runs/*/curves.png"))
 
 
-def test_both_readmes_show_the_tutorials_idea_with_the_same_output():
+def test_both_readmes_show_the_same_idea_with_the_same_output():
     english, chinese = ((ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "README.zh.md"))
-    texts = english, chinese, page("tutorial")
-    assert len({re.sub("#.*", "", *blocks(each, "python")) for each in texts}) == 1
+    assert len({re.sub("#.*", "", *blocks(each, "python")) for each in (english, chinese)}) == 1
     assert commands(english) == commands(chinese) and blocks(english, "text") == blocks(chinese, "text")
-    (idea,) = (each for each in commands(english) if "plugins=mine.py" in each[1])
-    assert idea in commands(page("tutorial"))
+
+
+@pytest.mark.slow
+def test_the_idea_in_the_readme_trains(here):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    save_plugins(text)
+    (idea,) = (arguments for _, arguments in commands(text) if "plugins=mine.py" in arguments)
+    one_run = [each.replace("=sin,", "=") for each in idea if not each.startswith(("sweep", "model.size"))]
+    assert run("train", [*one_run, *TINY]) == 0
+    assert [each["status"] for each in records("outputs")] == ["finished"]
+
+
+def test_the_manual_is_short():
+    assert sum(len(path.read_text(encoding="utf-8").split()) for path in (ROOT / "docs").glob("*.md")) < 32_000
 
 
 @pytest.mark.slow
