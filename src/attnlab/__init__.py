@@ -1,4 +1,4 @@
-"""attnlab: a laboratory for Transformers written from scratch. docs/using.md describes the names in `__all__`."""
+"""attnlab: a laboratory for Transformers written from scratch. docs/stability.md lists the names in `__all__`."""
 
 import os
 from importlib import import_module
