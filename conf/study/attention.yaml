@@ -2,7 +2,7 @@
 defaults:
   - override /data: novels
 
-# Small enough for hundreds of runs on a laptop. The longest run reads 6% of the novels.
+# Small enough for hundreds of runs on a laptop. The longest run reads 4% of the novels.
 data:
   vocab_size: 512
   max_length: 64
@@ -12,8 +12,8 @@ model:
 optimizer:
   lr: 5.0e-3
 train:
-  max_steps: 1600
-  eval_every: 800
+  max_steps: 1024
+  eval_every: 1024 # only at the end
 decode:
   max_new_tokens: 16 # affects only the samples
 
