@@ -3,6 +3,7 @@
 No weights, corpus text or private paths are copied, and a sweep only once all its runs have ended.
 """
 
+import copy
 import json
 import math
 import shutil
@@ -15,7 +16,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "src"))
 from attnlab.analysis.records.collect import collect
 from attnlab.analysis.records.private_paths import PathHider
 from attnlab.cli import guarded
-from attnlab.files import write_json
 from attnlab.runs.folder import DONE
 from attnlab.runs.records import ATTENTION, METRICS, PROBES, RUN, SWEEP, read_history
 from attnlab.runs.stored_run import StoredRun
@@ -44,7 +44,7 @@ def main() -> int:
                 reported |= ids
             folder = RECORDS / "sweeps" / sweep.name
             folder.mkdir(parents=True, exist_ok=True)
-            write_json(folder / SWEEP, sweep.record)
+            write_lines(folder / SWEEP, [sweep.record])
         else:
             waiting |= ids
             print(f"Left out {sweep.name}: {len(ids - ended)} of its {len(ids)} runs have not ended.")
@@ -57,13 +57,21 @@ def main() -> int:
 
 def copy_run(run: StoredRun, folder: Path, for_report: bool, with_curve: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    code = {key: value for key, value in run.record["code"].items() if for_report or key != "files"}
-    write_lines(folder / RUN, [run.record | {"code": code}])
+    write_lines(folder / RUN, [run.record if for_report else slimmed(run.record)])
     write_lines(folder / METRICS, [rounded(line) for line in thinned(read_history(run.folder), with_curve)])
     # Tables show the first seed's samples alone. A corpus without probes of its own is probed with its text.
     if run.status == "finished" and run.seed == 0 and run.config["corpus.probes"]:
         for name in (PROBES, ATTENTION) if for_report else (PROBES,):
             shutil.copyfile(run.folder / name, folder / name)
+
+
+def slimmed(record: dict[str, Any]) -> dict[str, Any]:
+    """Without the checksums of single files, and without the corpus's addresses, which no table needs."""
+    slim = copy.deepcopy(record)
+    slim.pop("files", None)
+    slim["code"].pop("files", None)
+    slim["config"]["corpus"].pop("downloads", None)
+    return slim
 
 
 def thinned(history: list[dict[str, float]], with_curve: bool) -> list[dict[str, float]]:

@@ -64,8 +64,8 @@ def said(comparison):
     return " ".join(each.say() for each in advice(comparison).sentences)
 
 
-def test_the_commands_of_a_published_study_whose_recipe_and_code_have_changed():
-    (length,) = of_one_sweep(ROOT / "results" / "published" / "records" / "sweeps" / "length-8b13")
+def test_the_commands_of_an_old_study_whose_recipe_and_code_have_changed():
+    (length,) = of_one_sweep(ROOT / "tests" / "fixtures" / "format_1_study" / "sweeps" / "length-8b13")
     assert "train.eval_every=null" in commands(length)[0] and planned(*commands(length)) == claimed(length.runs)
     assert planned(*run_commands(length.rows[0].runs)) == claimed(length.rows[0].runs)
     assert planned(*advice(length).commands) == claimed(run for run in length.runs if run.seed == 0)
@@ -150,8 +150,8 @@ def planned_ids(*lines):
 
 
 def test_a_published_run_without_its_files_says_that_the_code_has_changed():
-    (heads,) = of_one_sweep(next((ROOT / "results" / "published" / "records" / "sweeps").glob("heads-*")))
-    assert "files" not in heads.runs[0].record["code"] and "these commands train new runs" in obstacles(heads)
+    (recall,) = of_one_sweep(ROOT / "results" / "published" / "records" / "sweeps" / "recall")
+    assert "files" not in recall.runs[0].record["code"] and "these commands train new runs" in obstacles(recall)
 
 
 def test_versions_of_a_plugin_and_a_second_file(record_sweep, comparisons):
@@ -211,6 +211,6 @@ def test_a_report_gives_an_old_commit_no_key_that_came_later(record_sweep, outpu
 
 def test_seeds_that_where_hides_are_not_asked_for():
     folder = ROOT / "results" / "published" / "records"
-    runs = [*folder.glob("sweeps/heads-*"), *folder.glob("runs/shakespeare-*")]
+    runs = [folder / "sweeps" / "recall", *folder.glob("runs/recall-*")]
     found = compare(select(collect(runs), "seed=0,1,2"))[0]
     assert advice(found) is None and "repeats the whole sweep" in obstacles(found)

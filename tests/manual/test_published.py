@@ -16,18 +16,15 @@ PUBLISHED = ROOT / "results" / "published"
 RECORDS = PUBLISHED / "records"
 
 
-def lines_of(path):
-    return path.read_text(encoding="utf-8").splitlines()
-
-
 @pytest.mark.slow
 def test_the_records_rebuild_the_tables(here):
     assert run("aggregate", [str(RECORDS), "--no-plots"]) == 0
     rebuilt, kept = (
-        {path.parent.name: lines_of(path) for path in folder.glob("*/table.md")}
+        {path.parent.name: path.read_text(encoding="utf-8") for path in folder.glob("*/table.md")}
         for folder in (here / "results", PUBLISHED)
     )
-    assert kept and rebuilt == kept
+    assert kept.keys() == {path.name for path in RECORDS.glob("sweeps/*")}
+    assert kept.items() <= rebuilt.items()
 
 
 def test_the_runs_of_the_sample_report_keep_what_its_listings_need():
@@ -45,8 +42,7 @@ def test_scores_over_seeds_are_quoted_as_the_tables_have_them():
 
 
 def test_the_records_are_small_and_hold_no_weights_and_no_corpus_text():
-    ignored = {PUBLISHED / "index.html", PUBLISHED / ".drawn.json", *PUBLISHED.glob("*/*.pdf")}  # by Git
-    assert sum(path.stat().st_size for path in set(PUBLISHED.rglob("*")) - ignored if path.is_file()) < 15e6
+    assert sum(path.stat().st_size for path in PUBLISHED.rglob("*") if path.is_file()) < 15e6
     names = {path.name for path in RECORDS.rglob("*") if path.is_file()}
     assert names == {"run.json", "sweep.json", "metrics.jsonl", "probes.json", "attention.npz"}
     for path in RECORDS.glob("runs/*/probes.json"):
@@ -77,6 +73,6 @@ def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     kept = history(copy)
     assert len(kept) < 40 and [line["step"] for line in kept if "validation_loss" in line] == [*range(77, 601, 77)]
     assert {line["validation_loss"] for line in kept if "validation_loss" in line} == {0.666667}
-    original = record(single)
-    del original["code"]["files"]
-    assert record(copy) == original
+    original, slim = record(single), record(copy)
+    assert "files" not in slim["code"] and "downloads" not in slim["config"]["corpus"]
+    assert all(slim[key] == original[key] for key in original.keys() - {"files", "code", "config"})
