@@ -24,7 +24,7 @@ RECORDS = Path("results/published/records")
 # The sample reports need attention weights for their maps, and the fingerprints of single files for their listings.
 # Other sweeps lose both, so that the folder stays under 15 MB.
 REPORTED = ("assignment",)
-TRAINING_LINES = 30
+TRAINING_LINES = 15
 DIGITS = 6  # of each number in a training log
 
 
