@@ -1,5 +1,5 @@
 # @package _global_
-# The Transformer is that of study=pe.
+# The Transformer is that of study=pe, so the two studies can share runs.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon # in such short runs, it learns much more than AdamW
@@ -14,7 +14,7 @@ optimizer:
 train:
   batch_tokens: 1000
   max_steps: 1120
-  eval_every: 280
+  eval_every: 560
 decode:
   beam: 1
 
