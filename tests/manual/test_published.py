@@ -73,6 +73,8 @@ def test_publishing_copies_whole_sweeps_thinly(here, monkeypatch, capsys):
     kept = history(copy)
     assert len(kept) < 40 and [line["step"] for line in kept if "validation_loss" in line] == [*range(77, 601, 77)]
     assert {line["validation_loss"] for line in kept if "validation_loss" in line} == {0.666667}
-    original, slim = record(single), record(copy)
-    assert "files" not in slim["code"] and "downloads" not in slim["config"]["corpus"]
-    assert all(slim[key] == original[key] for key in original.keys() - {"files", "code", "config"})
+    original = record(single)
+    original.pop("files", None)
+    del original["code"]["files"]
+    del original["config"]["corpus"]["downloads"]
+    assert record(copy) == original
