@@ -16,8 +16,9 @@ from attnlab.files import checksum, read_json
 from attnlab.messages import invocation, shown
 from attnlab.runs.folder import last_asked_for
 from attnlab.runs.names import is_start_of_hash, name_of_run
-from attnlab.runs.plugins import Plugin, fingerprints
+from attnlab.runs.plugins import Plugin, fingerprints, loaded_plugins
 from attnlab.runs.records import CODE, RUN, TOKENIZER, WEIGHTS, Record, read_record, recorded_config
+from attnlab.runs.renamed_options import as_recorded, with_new_names
 
 log = logging.getLogger("attnlab")
 GPT2_CONFIG = "config.json"
@@ -116,8 +117,9 @@ def open_run(folder: Path) -> StoredModel:
         if checksum(folder / name) != record["files"].get(name):
             raise UserError(f"{folder / name} is truncated or changed: its checksum is wrong. Copy it again.")
     known = as_dict(RunConfig())
+    values = recorded_config(with_new_names(folder, record, loaded_plugins()))
     try:
-        config = build(RunConfig, {key: value for key, value in recorded_config(record).items() if key in known})
+        config = build(RunConfig, {key: value for key, value in values.items() if key in known})
         config.plugin_parts  # noqa: B018 - it names a sublayer or a generator that is not registered
     except UserError as error:
         if (record.get("code") or {}).get("plugins"):
@@ -130,8 +132,9 @@ def own_plugins(folder: Path, given: Sequence[Plugin]) -> list[Plugin]:
     """Those of `given` that the run was trained with. Other code could give quietly wrong outputs, so it is refused."""
     record = read_record(folder / RUN)
     recorded = (record.get("code") or {}).get("plugins") or {}
-    own = [each for each in given if set(fingerprints([each]).values()) <= set(recorded.values())]
-    if set(recorded.values()) - set(fingerprints(own).values()):
+    found = {each: as_recorded(folder, record, each) for each in given}
+    own = [each for each in given if found[each] <= set(recorded.values())]
+    if set(recorded.values()).difference(*(found[each] for each in own)):
         is_edited = recorded.keys() & fingerprints(each for each in given if each not in own).keys()
         raise _needs_plugins(folder, record, "which has changed since" if is_edited else "which you did not name")
     return own
