@@ -39,7 +39,7 @@ class Conditions:
 @dataclass(frozen=True)
 class Result:
     rates: list[float]  # a second, in each round
-    memory_mb: float  # the peak, less what was in use before the first round
+    memory_mb: float  # the peak, less what the imports take
 
     @property
     def rate(self) -> float:
@@ -74,8 +74,10 @@ _entered: list[tuple[Work, torch.device]] = []  # in a contender's process
 def _enter(make: Callable[[Conditions], Work], conditions: Conditions) -> float:
     torch.set_num_threads(conditions.threads)
     device = pick_device(conditions.device)
+    # Before the set-up, because the steps reuse the memory that the self-check has taken.
+    in_use = torch.cuda.memory_allocated() if device.type == "cuda" else psutil.Process().memory_info().rss
     _entered.append((make(conditions), device))
-    return (torch.cuda.memory_allocated() if device.type == "cuda" else psutil.Process().memory_info().rss) / 2**20
+    return in_use / 2**20
 
 
 def _round(counts_cpu_time: bool) -> tuple[float, float]:
