@@ -113,7 +113,7 @@ def _as_line(prediction: "Prediction") -> str:
 
 def _draw(predictor: "Predictor", text: str, output: "Prediction", path: Path) -> None:
     """The last kind (cross-attention, if there is any) goes to `path`, and the others beside it."""
-    from attnlab.analysis.plots.run_plots import attention_figure
+    from attnlab.analysis.plots.run_plots import attention_figure, attention_title
     from attnlab.tasks.probes import NO_MAPS
 
     maps = predictor.attention(text, output)
@@ -122,6 +122,6 @@ def _draw(predictor: "Predictor", text: str, output: "Prediction", path: Path) -
     path.parent.mkdir(parents=True, exist_ok=True)
     for index, (kind, each) in enumerate(reversed(maps.items())):
         target = path.with_stem(f"{path.stem}-{kind}") if index else path
-        figure = attention_figure(each.weights, each.queries, each.keys, f"{kind} attention", layer_names=each.layers)
+        figure = attention_figure(each.weights, each.queries, each.keys, attention_title(kind), layer_names=each.layers)
         figure.savefig(target, dpi=150)
         log.info(f"Drew the {kind} attention in {target}")

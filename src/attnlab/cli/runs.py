@@ -215,7 +215,7 @@ def _rename(inventory: Inventory, old: str, new: str) -> None:
 def _remove(inventory: Inventory, names: list[str]) -> None:
     moved = moving.remove(inventory, [inventory.find(name) for name in names])
     ANSWER["removed"] = [folder.name for folder in moved]
-    print(f"Moved {_census(moved)} to {inventory.outputs / REPLACED}. The action `restore` brings them back.")
+    print(f"Moved {_census(moved)} to {inventory.outputs / REPLACED}. To undo this, use the action `restore`.")
 
 
 def _restore(outputs: Path, name: str) -> None:

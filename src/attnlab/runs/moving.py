@@ -56,7 +56,8 @@ def remove(inventory: Inventory, entries: list[RunEntry | SweepEntry]) -> list[P
         moved += [_remove_run(run, stamp) for run in own if run.folder.exists()]
         kept = len(sweep.runs) - len(own)
         if kept:
-            log.info(f"Kept {counted(kept, 'run')} of {sweep.name}: other sweeps or runs use them, or you named them.")
+            reason = "A run stays if another sweep or run uses it, or if you have renamed it."
+            log.info(f"Kept {counted(kept, 'run')} of {sweep.name}. {reason}")
     return moved + [_remove_run(run, new_stamp()) for run in runs if run.folder.exists()]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from attnlab.analysis.compare.comparison import ComparedRows, Row
 from attnlab.analysis.plots.panels import Drawn
-from attnlab.analysis.plots.run_plots import attention_figure
+from attnlab.analysis.plots.run_plots import attention_figure, attention_title
 from attnlab.analysis.tables.tables import Column, Table
 from attnlab.analysis.tables.wording import ENGLISH, Message, Words
 from attnlab.errors import UserError
@@ -42,7 +42,7 @@ def attention_maps(comparison: ComparedRows, words: Words) -> Drawn:
                     kind: (saved[f"0.{kind}"], probes[0]["maps"][kind]) for kind in KINDS if kind in probes[0]["maps"]
                 }
             for kind, (weights, tokens) in maps.items():
-                title = f"{row.name}: {words[f'attention.{kind}']}"
+                title = f"{row.name}: {attention_title(kind, words)}"
                 figure = attention_figure(
                     weights, tokens["queries"], tokens["keys"], title, words, tokens.get("layers")
                 )

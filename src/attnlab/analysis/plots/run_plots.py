@@ -39,6 +39,11 @@ def plot_run(history: list[dict[str, Any]], title: str, path: Path) -> None:
         path.write_bytes(render(figure, "png"))
 
 
+def attention_title(kind: str, words: Words = ENGLISH) -> str:
+    """A row has the token that the decoder reads, so an alignment looks shifted unless the title explains it."""
+    return words["attention.cross rows" if kind == "cross" else f"attention.{kind}"]
+
+
 def attention_figure(
     weights: np.ndarray,
     queries: list[str],
