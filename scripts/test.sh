@@ -7,8 +7,13 @@ install requirements-dev.txt --no-compile # the tests import few of the installe
 cd "$root"
 "$python" -m ruff check .
 "$python" -m ruff format --check .
-"$python" -m mypy
+"$python" -m mypy & # it uses one core, so the tests start beside it
+type_checker=$!
 unset PYTHONDONTWRITEBYTECODE # many tests start Python anew, and each would compile the same files again
 # One process more than cores, as many tests wait; one thread each, as threads collapse when they share cores.
 processes=$("$python" -c 'import os; print(min(os.cpu_count() + 1, 4))')
 OMP_NUM_THREADS=1 "$python" -m pytest --numprocesses="$processes" --dist=worksteal "$@"
+wait "$type_checker" || {
+    echo "mypy found errors. Its report is above the tests." >&2
+    exit 1
+}
