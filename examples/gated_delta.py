@@ -1,4 +1,4 @@
-"""A sublayer with its own start: attnlab train plugins=gated_delta.py model.sublayers=delta+ffn"""
+"""A sublayer that initialises itself: attnlab train plugins=gated_delta.py model.sublayers=delta+ffn"""
 
 import torch
 from torch import nn
