@@ -1,5 +1,5 @@
 # @package _global_
-# A model that is small enough for a laptop. To give each row its own learning rate, add sweep.tune=optimizer.lr.
+# A model that is small enough for a laptop.
 defaults:
   - override /data: multi30k
   - override /optimizer: muon # in such short runs, it learns much more than AdamW
@@ -21,6 +21,8 @@ decode:
 sweep:
   ladder: train.max_steps
   max_seeds: 5
+  tune: optimizer.lr
+  match: parameters
 
 study:
   question: How much does the position scheme matter?
